@@ -1,0 +1,39 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+// Template merges a kind, the chosen options and the owner's choices. Fields mean what those of the
+// same name mean in [berth.KindPodTemplate].
+type Template struct {
+	// PodMetadata is the owner's, overridden by the kind's.
+	PodMetadata berth.PodMetadata `json:"podMetadata,omitzero"`
+	Image       berth.ImageSpec   `json:"image"`
+	Size        berth.PodSpec     `json:"size,omitzero"`
+	Command     []string          `json:"command,omitempty"`
+	Args        []string          `json:"args,omitempty"`
+	// Env is the kind's, with templates expanded, and then the owner's.
+	Env    []corev1.EnvVar  `json:"env,omitempty"`
+	Probes berth.KindProbes `json:"probes,omitzero"`
+
+	// HomePath is where the home is mounted, if there is one.
+	HomePath          berth.MountPath        `json:"homePath"`
+	Volumes           berth.WorkspaceVolumes `json:"volumes,omitzero"`
+	ExtraVolumes      []corev1.Volume        `json:"extraVolumes,omitempty"`
+	ExtraVolumeMounts []corev1.VolumeMount   `json:"extraVolumeMounts,omitempty"`
+	SharedMemorySize  *resource.Quantity     `json:"sharedMemorySize,omitempty"`
+
+	InitContainers []corev1.Container `json:"initContainers,omitempty"`
+	Sidecars       []corev1.Container `json:"sidecars,omitempty"`
+
+	ServiceAccount           berth.KindServiceAccount      `json:"serviceAccount,omitzero"`
+	ImagePullSecrets         []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	RuntimeClassName         berth.ObjectName              `json:"runtimeClassName,omitempty"`
+	PriorityClassName        berth.ObjectName              `json:"priorityClassName,omitempty"`
+	SecurityContext          *corev1.PodSecurityContext    `json:"securityContext,omitempty"`
+	ContainerSecurityContext *corev1.SecurityContext       `json:"containerSecurityContext,omitempty"`
+}

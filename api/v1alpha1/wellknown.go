@@ -1,0 +1,93 @@
+package v1alpha1
+
+// Labels that Berth sets or reads.
+const (
+	// LabelManaged, with the value "true", marks a member's namespace as one that the agent may work
+	// in, and an object in it as one that the agent made.
+	LabelManaged = "berth.dev/managed"
+	// LabelInternal marks a Secret or claim as Berth's own. No workspace may name it.
+	LabelInternal = "berth.dev/internal"
+	// LabelWorkspaceID holds the id of the workspace that an object on a member belongs to.
+	LabelWorkspaceID = "berth.dev/workspace-id"
+	// LabelWorkspaceName holds that workspace's name, cut and hashed if it does not fit a label.
+	LabelWorkspaceName = "berth.dev/workspace-name"
+)
+
+// Annotations on the hub's claim templates.
+const (
+	// AnnotationClaimCluster names the member that has the claim, or is to make it.
+	AnnotationClaimCluster = "berth.dev/cluster"
+	// AnnotationClaimCreated, with the value "true", says that the claim has existed somewhere and may
+	// have held files. Berth never makes such a claim again.
+	AnnotationClaimCreated = "berth.dev/created"
+)
+
+// AnnotationAbandon, with the value "true" on a MemberCluster, lets its deletion finish without the
+// member's help. Whatever runs there is left running.
+const AnnotationAbandon = "berth.dev/abandon"
+
+// Finalizers.
+const (
+	// FinalizerWorkspace holds a workspace until every member with a copy confirms its removal.
+	FinalizerWorkspace = "berth.dev/workspace"
+	// FinalizerMember holds a MemberCluster while workspaces are placed on it.
+	FinalizerMember = "berth.dev/member"
+)
+
+// Condition types.
+const (
+	// ConditionScheduled is true once a workspace has a member with room for it.
+	ConditionScheduled = "Scheduled"
+	// ConditionStorageReady is true once every claim that a workspace names is bound on its member.
+	ConditionStorageReady = "StorageReady"
+	// ConditionReady is true for a workspace that is running and for a member that is connected.
+	ConditionReady = "Ready"
+	// ConditionClockInSync is false while a member's clock is far from the hub's. It is only a warning.
+	ConditionClockInSync = "ClockInSync"
+)
+
+// Reasons of a workspace's conditions that the hub decides.
+const (
+	ReasonPlaced           = "Placed"
+	ReasonAdopted          = "Adopted"
+	ReasonNoMemberFits     = "NoMemberFits"
+	ReasonAwaitingMembers  = "AwaitingMembers"
+	ReasonKindNotFound     = "KindNotFound"
+	ReasonInvalidOptions   = "InvalidOptions"
+	ReasonForbiddenObject  = "ForbiddenObject"
+	ReasonClaimUnavailable = "ClaimUnavailable"
+	ReasonClaimsBound      = "ClaimsBound"
+	ReasonClaimsPending    = "ClaimsPending"
+	ReasonDelivering       = "Delivering"
+	ReasonDeliveryFailed   = "DeliveryFailed"
+	ReasonMemberSilent     = "MemberSilent"
+	ReasonMemberRemoved    = "MemberRemoved"
+	ReasonDeleting         = "Deleting"
+)
+
+// Reasons of a workspace's Ready condition that its member reports.
+const (
+	ReasonRunning            = "Running"
+	ReasonPaused             = "Paused"
+	ReasonStarting           = "Starting"
+	ReasonStopping           = "Stopping"
+	ReasonNotReady           = "NotReady"
+	ReasonUnschedulable      = "Unschedulable"
+	ReasonMissingObject      = "MissingObject"
+	ReasonNamespaceClosed    = "NamespaceClosed"
+	ReasonNameTaken          = "NameTaken"
+	ReasonRefusedByMember    = "RefusedByMember"
+	ReasonImagePullFailed    = "ImagePullFailed"
+	ReasonContainerFailed    = "ContainerFailed"
+	ReasonVolumeNotAvailable = "VolumeNotAvailable"
+	ReasonNodeLost           = "NodeLost"
+)
+
+// Reasons of a MemberCluster's conditions.
+const (
+	ReasonConnected   = "Connected"
+	ReasonNotJoined   = "NotJoined"
+	ReasonLeaving     = "Leaving"
+	ReasonClockInSync = "ClockInSync"
+	ReasonClockSkewed = "ClockSkewed"
+)

@@ -1,0 +1,288 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// WorkspaceState sums up a workspace in a word. Later versions may add states.
+//
+// +kubebuilder:validation:MaxLength=32
+type WorkspaceState string
+
+// The states of a workspace.
+const (
+	// WorkspacePending is on its way to running, or waiting for something that stateMessage names.
+	WorkspacePending WorkspaceState = "Pending"
+	// WorkspaceRunning has a pod that is ready.
+	WorkspaceRunning WorkspaceState = "Running"
+	// WorkspacePaused has no pod, because spec.paused is true.
+	WorkspacePaused WorkspaceState = "Paused"
+	// WorkspaceTerminating has a pod that is stopping, or is being deleted.
+	WorkspaceTerminating WorkspaceState = "Terminating"
+	// WorkspaceError cannot run until someone makes the change that stateMessage names.
+	WorkspaceError WorkspaceState = "Error"
+	// WorkspaceUnknown is on a member or node that is silent. It may well be running.
+	WorkspaceUnknown WorkspaceState = "Unknown"
+)
+
+// WorkspaceStatus is what the hub last learned of a workspace.
+type WorkspaceStatus struct {
+	// observedGeneration is the generation of the spec that state describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// state is Pending, Running, Paused, Terminating, Error or Unknown. Later versions may add states.
+	// +optional
+	State WorkspaceState `json:"state,omitempty"`
+
+	// stateMessage explains the state to people. Its wording may change.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	StateMessage string `json:"stateMessage,omitempty"`
+
+	// id identifies the workspace on members. It is chosen at random at first placement.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	ID string `json:"id,omitempty"`
+
+	// cluster is the member of the active placement.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Cluster string `json:"cluster,omitempty"`
+
+	// placements lists the members that hold a copy. An entry leaves only when its member confirms.
+	// +optional
+	// +listType=map
+	// +listMapKey=cluster
+	// +kubebuilder:validation:MaxItems=16
+	Placements []Placement `json:"placements,omitempty"`
+
+	// conditions are Scheduled, StorageReady and Ready.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// pendingRestart is true if the pod was built from an older kind, member default or version of
+	// Berth, or if a chosen option has a redirect. Berth does not restart the pod for it.
+	// +optional
+	PendingRestart bool `json:"pendingRestart,omitempty"`
+
+	// pauseTime is when the hub first saw spec.paused, in milliseconds since the epoch. Absent unless paused.
+	// +optional
+	PauseTime int64 `json:"pauseTime,omitempty"`
+
+	// lastRunningTime is when the workspace last became Running, in milliseconds since the epoch.
+	// +optional
+	LastRunningTime int64 `json:"lastRunningTime,omitempty"`
+
+	// podTemplateOptions shows where the kind's redirects lead from the chosen options.
+	// +optional
+	PodTemplateOptions ResolvedOptions `json:"podTemplateOptions,omitzero"`
+
+	// podTemplatePod describes the pod on the member.
+	// +optional
+	PodTemplatePod PodDetails `json:"podTemplatePod,omitzero"`
+
+	// activity is what the kind's activity probe has found.
+	// +optional
+	Activity Activity `json:"activity,omitzero"`
+}
+
+// PlacementRole is what a member's copy of a workspace is for. Later versions may add roles.
+//
+// +kubebuilder:validation:MaxLength=32
+type PlacementRole string
+
+// PlacementActive is the one copy that runs and whose status is shown.
+const PlacementActive PlacementRole = "Active"
+
+// Placement records a copy of a workspace on a member, and the room reserved for it.
+type Placement struct {
+	// cluster names the member.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Cluster string `json:"cluster"`
+
+	// epoch orders a workspace's placements. A member refuses orders of an older epoch.
+	// +required
+	Epoch int64 `json:"epoch"`
+
+	// role is Active for the copy that runs.
+	// +required
+	Role PlacementRole `json:"role"`
+
+	// node is where the hub found room. The pod prefers it, but may run on another.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Node string `json:"node,omitempty"`
+
+	// reserved is the room held for the pod. Absent while the workspace is paused.
+	// +optional
+	Reserved corev1.ResourceList `json:"reserved,omitempty"`
+}
+
+// ResolvedOptions shows where redirects lead in each of a kind's menus.
+type ResolvedOptions struct {
+	// imageConfig resolves the chosen image.
+	// +optional
+	ImageConfig ResolvedOption `json:"imageConfig,omitzero"`
+
+	// podConfig resolves the chosen size.
+	// +optional
+	PodConfig ResolvedOption `json:"podConfig,omitzero"`
+}
+
+// ResolvedOption shows where redirects lead from one chosen option.
+type ResolvedOption struct {
+	// desired is the id at the end of the redirect chain, or the chosen id if there is no redirect.
+	// +optional
+	Desired OptionID `json:"desired,omitempty"`
+
+	// redirectChain lists the hops from the chosen id to the desired one, in order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	RedirectChain []RedirectHop `json:"redirectChain,omitempty"`
+}
+
+// RedirectHop is one step of a redirect chain.
+type RedirectHop struct {
+	// source is the id that the hop leaves.
+	// +required
+	Source OptionID `json:"source"`
+
+	// target is the id that the hop reaches.
+	// +required
+	Target OptionID `json:"target"`
+}
+
+// PodDetails describes a workspace's pod on its member.
+type PodDetails struct {
+	// name is the pod's name. Absent without a pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+
+	// uid tells the pod from earlier ones of the same name.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	UID types.UID `json:"uid,omitempty"`
+
+	// nodeName is the pod's node. Absent until the member's scheduler has chosen one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	NodeName string `json:"nodeName,omitempty"`
+
+	// serviceAccountName is the account that the pod runs as. It is also set while paused.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
+	// containers lists the pod's containers, injected ones included.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Containers []ContainerDetails `json:"containers,omitempty"`
+
+	// initContainers lists the pod's init containers and sidecars.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	InitContainers []ContainerDetails `json:"initContainers,omitempty"`
+}
+
+// ContainerDetails describes one container of a workspace's pod.
+type ContainerDetails struct {
+	// name is the container's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// restarts counts how often the container has been restarted in this pod.
+	// +optional
+	Restarts int32 `json:"restarts,omitempty"`
+
+	// lastTermination says how the container last ended, if it has been restarted.
+	// +optional
+	LastTermination *Termination `json:"lastTermination,omitempty"`
+}
+
+// Termination says how a container ended.
+type Termination struct {
+	// reason is the kubelet's word for it, such as OOMKilled or Error.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason,omitempty"`
+
+	// exitCode is the process's exit code.
+	// +optional
+	ExitCode int32 `json:"exitCode,omitempty"`
+
+	// finishedAt is when it ended, by the member's clock.
+	// +optional
+	FinishedAt metav1.Time `json:"finishedAt,omitzero"`
+
+	// memoryLimit is the container's memory limit, if it was killed for memory and had one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	MemoryLimit string `json:"memoryLimit,omitempty"`
+}
+
+// Activity is what a kind's activity probe has found. Times are milliseconds since the epoch.
+type Activity struct {
+	// lastActivity is when the workspace was last used.
+	// +optional
+	LastActivity int64 `json:"lastActivity,omitempty"`
+
+	// lastUpdate is when the newest successful probe finished.
+	// +optional
+	LastUpdate int64 `json:"lastUpdate,omitempty"`
+
+	// lastProbe is the outcome of the newest probe, good or bad.
+	// +optional
+	LastProbe *ProbeOutcome `json:"lastProbe,omitempty"`
+
+	// rules is the result of matching the kind's activity rules.
+	// +optional
+	Rules *ActivityRuleOutcomes `json:"rules,omitempty"`
+}
+
+// ProbeOutcome is the outcome of one activity probe.
+type ProbeOutcome struct {
+	// startTime is when the probe began.
+	// +optional
+	StartTime int64 `json:"startTime,omitempty"`
+
+	// endTime is when the probe finished.
+	// +optional
+	EndTime int64 `json:"endTime,omitempty"`
+
+	// result is Success, Failure or Timeout.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	Result string `json:"result,omitempty"`
+
+	// message explains the result to people.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Message string `json:"message,omitempty"`
+}
+
+// ActivityRuleOutcomes is the result of matching a kind's activity rules.
+type ActivityRuleOutcomes struct {
+	// pauseWorkspace is present while a pausing rule matches.
+	// +optional
+	PauseWorkspace *PauseOutcome `json:"pauseWorkspace,omitempty"`
+}
+
+// PauseOutcome says when an idle workspace may be paused.
+type PauseOutcome struct {
+	// eligibleAfter is the last activity plus the rule's idle time. Absent if activity is unknown.
+	// +optional
+	EligibleAfter int64 `json:"eligibleAfter,omitempty"`
+}
