@@ -1,0 +1,52 @@
+{{- if .Values.admissionPolicy.enabled }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-agent
+  labels:
+    {{- include "berth-agent.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # Every namespaced resource that the ClusterRole berth-agent can write, and namespaces themselves.
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [namespaces, pods, persistentvolumeclaims, secrets, configmaps, services, serviceaccounts]
+      - apiGroups: [apps]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [statefulsets]
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [rolebindings]
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth-agent'
+  variables:
+    - name: isNamespace
+      expression: request.resource.resource == 'namespaces'
+    # An existing namespace is judged by the labels that it had, so the agent cannot let itself in.
+    - name: managed
+      expression: >-
+        (!variables.isNamespace ? dyn(namespaceObject) : request.operation == 'CREATE' ? object : oldObject)
+        .metadata.?labels[?'berth.dev/managed'].orValue('') == 'true'
+  validations:
+    - expression: variables.managed || (!variables.isNamespace && request.namespace == '{{ .Release.Namespace }}')
+      reason: Forbidden
+      messageExpression: >-
+        'namespace ' + (variables.isNamespace ? request.name : request.namespace) +
+        ' lacks the label berth.dev/managed=true, which only an admin of this cluster may add'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-agent
+  labels:
+    {{- include "berth-agent.labels" . | nindent 4 }}
+spec:
+  policyName: berth-agent
+  validationActions: [Deny]
+{{- end }}
