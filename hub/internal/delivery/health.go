@@ -1,0 +1,122 @@
+package delivery
+
+import (
+	"time"
+
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// Identity is the key and the cluster that a member's name is bound to. It is zero before it joins.
+type Identity struct {
+	PublicKey string
+	ClusterID string
+}
+
+// State is the state of a member's link.
+type State int
+
+// The states of a link.
+const (
+	// Awaited has not been heard since this hub took the lead, and there is still time.
+	Awaited State = iota
+	// NotJoined has no identity.
+	NotJoined
+	// Connected has reported all it holds, and is heard regularly.
+	Connected
+	// Silent has not been heard for the grace period.
+	Silent
+)
+
+// Health describes a member's link.
+type Health struct {
+	State State
+	// Known is true if the member has reported all it holds since this hub took the lead.
+	Known bool
+	Hello link.Hello
+	// ClockSkewed is true if the member's clock is more than MaxClockSkew from the hub's.
+	ClockSkewed bool
+	// Refusal is why the member's last message was refused, if it was.
+	Refusal string
+}
+
+// MaxClockSkew is the difference between clocks that is worth a warning.
+const MaxClockSkew = time.Minute
+
+// Admit lets the identity, and no other, speak as the member.
+func (x *Exchange) Admit(member string, identity Identity) {
+	x.changeHealth(member, func(p *peer) {
+		if identity == (Identity{}) {
+			p.health.State = NotJoined
+		}
+		if p.identity == identity {
+			return
+		}
+		p.hangUp()
+		p.identity, p.lastHeard = identity, time.Now()
+		if p.health.State == NotJoined && identity != (Identity{}) {
+			p.health.State = Awaited
+		}
+	})
+}
+
+// Expel cuts the member off and forgets its reports.
+func (x *Exchange) Expel(member string) {
+	x.changeHealth(member, func(p *peer) {
+		p.hangUp()
+		p.identity, p.health = Identity{}, Health{}
+	})
+	x.change(member, func(p *peer) []link.Key { return x.replaceMirror(p, newMirror()) })
+}
+
+// Health describes the member's link.
+func (x *Exchange) Health(member string) Health {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if p := x.members[member]; p != nil {
+		return p.health
+	}
+	return Health{}
+}
+
+// SubscribeHealth calls wake whenever a member's Health changes. Wake must not block.
+func (x *Exchange) SubscribeHealth(wake func(member string)) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.onHealthChange = append(x.onHealthChange, wake)
+}
+
+func (x *Exchange) changeHealth(member string, edit func(*peer)) {
+	x.mu.Lock()
+	p := x.peer(member)
+	before := p.health
+	edit(p)
+	changed, subscribers := p.health != before, x.onHealthChange
+	x.mu.Unlock()
+	if changed {
+		for _, wake := range subscribers {
+			wake(member)
+		}
+	}
+}
+
+// markSilent goes by the hub's own monotonic clock alone.
+func (x *Exchange) markSilent() {
+	overdue := func(p *peer) bool {
+		return p.identity != (Identity{}) && p.health.State != Silent && time.Since(p.lastHeard) > x.grace
+	}
+	var silent []string
+	x.mu.Lock()
+	for name, p := range x.members {
+		if overdue(p) {
+			silent = append(silent, name)
+		}
+	}
+	x.mu.Unlock()
+	for _, name := range silent {
+		x.changeHealth(name, func(p *peer) {
+			if overdue(p) {
+				p.health.State = Silent
+			}
+		})
+	}
+}

@@ -1,0 +1,189 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+// session is one run of ordered messages with an agent.
+type session struct {
+	id      string
+	hello   link.Hello
+	lastSeq uint64
+	// staged collects the resync. The member's last complete mirror stands until it is whole, so a
+	// resync that is cut short never makes anything look absent.
+	staged *mirror
+	ended  chan struct{}
+}
+
+// errResync asks the agent for a new session. It is routine, as after either side restarts.
+var errResync = errors.New("start a new session")
+
+func (p *peer) endSession() {
+	if p.session != nil {
+		close(p.session.ended)
+		p.session = nil
+	}
+}
+
+func (x *Exchange) receive(ctx context.Context, l *line) {
+	var reader link.Reader
+	logLimit := rate.Sometimes{Interval: 10 * time.Second}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case part := <-l.inbox:
+			message, complete, err := reader.Read(part)
+			if complete {
+				err = x.handle(l, message)
+			}
+			if err != nil {
+				x.refuse(l, message.Seq, err, &logLimit)
+			}
+		}
+	}
+}
+
+func (x *Exchange) refuse(l *line, seq uint64, reason error, logLimit *rate.Sometimes) {
+	ack := &link.Ack{Refusal: operator.Truncate(reason.Error(), 1024), Resync: errors.Is(reason, errResync)}
+	if !ack.Resync {
+		x.metrics.refused.WithLabelValues("invalid").Inc()
+		logLimit.Do(func() { x.log.Error(reason, "Refused a message", "member", l.member) })
+		x.changeHealth(l.member, func(p *peer) { p.health.Refusal = ack.Refusal })
+	}
+	l.answer(link.Message{Seq: seq, Ack: ack})
+}
+
+// answer drops an Ack that cannot be sent: the agent asks again.
+func (l *line) answer(ack link.Message) { _ = l.writer.Write(ack) }
+
+func (x *Exchange) handle(l *line, message link.Message) error {
+	switch {
+	case message.Hello != nil:
+		return x.greet(l, message)
+	case message.Sync != nil:
+		return x.sync(l, message)
+	case message.Receipt != nil:
+		select {
+		case l.receipts <- message:
+		default:
+		}
+		return nil
+	default:
+		return errors.New("malformed message: it holds no hello, sync or receipt")
+	}
+}
+
+func (x *Exchange) greet(l *line, message link.Message) error {
+	id := rand.Text()
+	x.mu.Lock()
+	p := x.peer(l.member)
+	current, bound := p.line == l, p.identity.ClusterID
+	if current && message.Hello.ClusterID == bound {
+		p.endSession()
+		p.session = &session{id: id, hello: *message.Hello, staged: newMirror(), ended: make(chan struct{})}
+	}
+	x.mu.Unlock()
+	if !current {
+		return errResync
+	}
+	if message.Hello.ClusterID != bound {
+		return fmt.Errorf("member %q is bound to the cluster %s, but its key was used from %.128s; join that cluster under a name of its own",
+			l.member, bound, message.Hello.ClusterID)
+	}
+	x.metrics.sessions.Inc()
+	l.answer(link.Message{Session: id, Seq: message.Seq, Ack: &link.Ack{}})
+	return nil
+}
+
+func (x *Exchange) sync(l *line, message link.Message) (err error) {
+	var fresh bool
+	x.change(l.member, func(p *peer) (wake []link.Key) {
+		s := p.session
+		if p.line != l || s == nil || s.id != message.Session {
+			err = fmt.Errorf("unknown session: %w", errResync)
+			return nil
+		}
+		if fresh = message.Seq > s.lastSeq; fresh {
+			s.lastSeq = message.Seq
+			wake, err = x.apply(p, message.Sync)
+		}
+		return wake
+	})
+	if err != nil || !fresh {
+		return err
+	}
+	// Only now, when subscribers have taken in the reports, does the member count as connected.
+	x.changeHealth(l.member, func(p *peer) {
+		if p.line != l || p.session == nil || p.session.staged != nil {
+			return
+		}
+		p.lastHeard = time.Now()
+		p.health = Health{State: Connected, Known: true, Hello: p.session.hello, ClockSkewed: skewed(message.Sync.SentAt, p.health.ClockSkewed)}
+	})
+	x.metrics.reports.Add(float64(len(message.Sync.Reports) + len(message.Sync.Gone)))
+	l.answer(link.Message{Session: message.Session, Seq: message.Seq, Ack: &link.Ack{}})
+	return nil
+}
+
+// skewed has some slack, so that a clock near the limit does not rewrite status with each heartbeat.
+func skewed(sentAt time.Time, was bool) bool {
+	limit := MaxClockSkew
+	if was {
+		limit -= MaxClockSkew / 4
+	}
+	return time.Since(sentAt).Abs() > limit
+}
+
+// apply takes in all of a Sync or none of it, and returns the keys to wake.
+func (x *Exchange) apply(p *peer, sync *link.Sync) (wake []link.Key, err error) {
+	target, set := p.held, func(key link.Key, report *link.Report) { wake = append(wake, x.record(p, key, report)...) }
+	if staged := p.session.staged; staged != nil {
+		target, set = staged, func(key link.Key, report *link.Report) { staged.set(key, report) }
+	}
+	if err := target.admit(sync.Reports); err != nil {
+		return nil, err
+	}
+	for _, report := range sync.Reports {
+		set(report.Key, &report)
+	}
+	for _, key := range sync.Gone {
+		set(key, nil)
+	}
+	switch {
+	case sync.Digest == nil:
+	case *sync.Digest != target.digest:
+		p.endSession()
+		return wake, fmt.Errorf("the hub's copy of the reports has drifted: %w", errResync)
+	case p.session.staged != nil:
+		wake = x.replaceMirror(p, p.session.staged)
+		p.session.staged = nil
+		for key := range p.unsettled {
+			p.orders[key].attempts, p.orders[key].notBefore = 0, time.Time{}
+		}
+		p.poke()
+	}
+	return wake, nil
+}
+
+func (x *Exchange) replaceMirror(p *peer, next *mirror) []link.Key {
+	var wake []link.Key
+	for key := range p.held.reports {
+		if next.reports[key] == nil {
+			wake = append(wake, x.record(p, key, nil)...)
+		}
+	}
+	for key, report := range next.reports {
+		wake = append(wake, x.record(p, key, report)...)
+	}
+	return wake
+}

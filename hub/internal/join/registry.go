@@ -1,0 +1,106 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+const (
+	bindingPrefix = "berth-member-"
+	keyPublicKey  = "publicKey"
+	keyClusterID  = "clusterID"
+)
+
+// Binding is what a member's name is bound to. The zero Binding means that it has not joined.
+type Binding struct {
+	PublicKey string
+	ClusterID string
+}
+
+// Registry keeps the hub's bindings.
+type Registry struct {
+	client    client.Client
+	live      client.Reader
+	namespace string
+
+	joining sync.Mutex // makes checking and binding a cluster one step
+
+	mu   sync.Mutex
+	read map[string]versionedBinding
+}
+
+type versionedBinding struct {
+	Binding
+
+	resourceVersion string
+}
+
+// NewRegistry returns the registry in the hub's namespace. The client may cache Secrets' metadata, but
+// must read whole Secrets from the API server.
+func NewRegistry(c client.Client, live client.Reader, hubNamespace string) *Registry {
+	return &Registry{client: c, live: live, namespace: hubNamespace, read: map[string]versionedBinding{}}
+}
+
+// MemberOf returns the member whose binding the Secret holds, if it holds one.
+func (r *Registry) MemberOf(secret client.Object) (string, bool) {
+	member, isBinding := strings.CutPrefix(secret.GetName(), bindingPrefix)
+	return member, isBinding && secret.GetNamespace() == r.namespace
+}
+
+// Binding returns the member's binding. It asks the API server only when the Secret has changed.
+func (r *Registry) Binding(ctx context.Context, member string) (Binding, error) {
+	key := client.ObjectKey{Namespace: r.namespace, Name: bindingPrefix + member}
+	metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	if err := r.client.Get(ctx, key, metadata); err != nil {
+		return Binding{}, client.IgnoreNotFound(err)
+	}
+	r.mu.Lock()
+	known := r.read[member]
+	r.mu.Unlock()
+	if known.resourceVersion == metadata.ResourceVersion {
+		return known.Binding, nil
+	}
+	var secret corev1.Secret
+	if err := r.live.Get(ctx, key, &secret); err != nil {
+		return Binding{}, client.IgnoreNotFound(err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.read[member] = versionedBinding{bindingIn(&secret), secret.ResourceVersion}
+	return bindingIn(&secret), nil
+}
+
+func bindingIn(secret *corev1.Secret) Binding {
+	return Binding{PublicKey: string(secret.Data[keyPublicKey]), ClusterID: string(secret.Data[keyClusterID])}
+}
+
+// Admits reports whether the key may sign in as the member.
+func (r *Registry) Admits(ctx context.Context, member, publicKey string) (bool, error) {
+	if err := r.client.Get(ctx, client.ObjectKey{Name: member}, &berth.MemberCluster{}); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	binding, err := r.Binding(ctx, member)
+	return publicKey != "" && binding.PublicKey == publicKey, err
+}
+
+// Unbind frees the member's name, and ends any invitation to it.
+func (r *Registry) Unbind(ctx context.Context, member string) error {
+	for _, name := range []string{invitationPrefix + member, bindingPrefix + member} {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}}
+		if err := r.client.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting Secret %s: %w", name, err)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.read, member)
+	return nil
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"time"
+
+	"github.com/go-logr/logr"
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
+
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// account is the NATS account of the hub and all members.
+const account = "BERTH"
+
+// Broker is the NATS server or cluster that carries the link, reached by WebSocket.
+type Broker struct {
+	url       *url.URL
+	transport http.RoundTripper
+	embedded  *natsserver.Server
+}
+
+// ExternalBroker returns the NATS server at a ws or wss URL. The CAs, in PEM, replace the system's.
+func ExternalBroker(address string, authorities []byte) (*Broker, error) {
+	target, err := url.Parse(address)
+	if err != nil || (target.Scheme != "ws" && target.Scheme != "wss") || target.Host == "" {
+		return nil, fmt.Errorf("the NATS URL %q is not that of a WebSocket listener, such as wss://nats.example.com:443", address)
+	}
+	target.Scheme = map[string]string{"ws": "http", "wss": "https"}[target.Scheme]
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if len(authorities) > 0 {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, errors.New("the NATS CA bundle holds no PEM certificate")
+		}
+	}
+	return &Broker{url: target, transport: &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second}}, nil
+}
+
+// EmbeddedBroker starts a NATS server that listens on loopback alone and stores nothing.
+func EmbeddedBroker(keys *Keys, log logr.Logger) (*Broker, error) {
+	shared := natsserver.NewAccount(account)
+	embedded, err := natsserver.NewServer(&natsserver.Options{
+		DontListen:   true,
+		NoSigs:       true,
+		Websocket:    natsserver.WebsocketOpts{Host: "127.0.0.1", Port: natsserver.RANDOM_PORT, NoTLS: true},
+		PingInterval: 15 * time.Second,
+		AuthTimeout:  3,
+		Accounts:     []*natsserver.Account{shared},
+		Nkeys:        []*natsserver.NkeyUser{{Nkey: keys.userPublic, Account: shared}},
+		AuthCallout:  &natsserver.AuthCallout{Issuer: keys.issuerPublic, Account: account, AuthUsers: []string{keys.userPublic}},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("configuring NATS: %w", err)
+	}
+	embedded.SetLogger(natsLog{log}, false, false)
+	embedded.Start()
+	if !embedded.ReadyForConnections(10 * time.Second) {
+		embedded.Shutdown()
+		return nil, errors.New("the embedded NATS server did not start")
+	}
+	broker, err := ExternalBroker(embedded.WebsocketURL(), nil)
+	if err != nil {
+		embedded.Shutdown()
+		return nil, err
+	}
+	broker.embedded = embedded
+	return broker, nil
+}
+
+// Close stops an embedded server.
+func (b *Broker) Close() {
+	if b.embedded != nil {
+		b.embedded.Shutdown()
+		b.embedded.WaitForShutdown()
+	}
+}
+
+// Connect signs the hub in. The connection keeps trying until it is closed.
+func (b *Broker) Connect(keys *Keys, log logr.Logger) (*nats.Conn, error) {
+	logLimit := &rate.Sometimes{Interval: 10 * time.Second}
+	complain := func(_ *nats.Conn, err error) {
+		if err != nil {
+			logLimit.Do(func() { log.Error(err, "The hub's connection to NATS failed", "host", b.url.Host) })
+		}
+	}
+	return link.Connect(b.url.String(), b.transport, link.ServerName, keys.user,
+		nats.DisconnectErrHandler(complain),
+		nats.ReconnectErrHandler(complain),
+		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { complain(conn, err) }),
+	)
+}
+
+// Handler passes members' WebSockets on to the broker, and nothing else.
+func (b *Broker) Handler() http.Handler {
+	proxy := &httputil.ReverseProxy{
+		Transport: b.transport,
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = new(*b.url), "" },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			http.Error(w, "the hub cannot reach its NATS server", http.StatusBadGateway)
+		},
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Upgrade") == "" {
+			http.Error(w, "this path takes only agents' WebSockets", http.StatusUpgradeRequired)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
+}
+
+// natsLog gives the embedded server the hub's logger.
+type natsLog struct{ log logr.Logger }
+
+func (l natsLog) Tracef(string, ...any)           {}
+func (l natsLog) Debugf(string, ...any)           {}
+func (l natsLog) Noticef(format string, v ...any) { l.log.V(1).Info(fmt.Sprintf(format, v...)) }
+func (l natsLog) Warnf(format string, v ...any)   { l.log.V(1).Info(fmt.Sprintf(format, v...)) }
+func (l natsLog) Errorf(format string, v ...any)  { l.log.Info(fmt.Sprintf(format, v...)) }
+func (l natsLog) Fatalf(format string, v ...any)  { l.log.Error(nil, fmt.Sprintf(format, v...)) }

@@ -1,0 +1,90 @@
+package link
+
+import (
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	member "github.com/berth-project/berth/api/member/v1alpha1"
+)
+
+// The kinds that cross the link, with the body of each one's items and reports.
+const (
+	KindWorkspace Kind = "Workspace"                     // WorkspaceOrder down, WorkspaceFacts up
+	KindSecret         = Kind(member.ReferenceSecret)    // Data down; reports have no body
+	KindConfigMap      = Kind(member.ReferenceConfigMap) // Data down; reports have no body
+	KindClaim          = Kind(member.ReferenceClaim)     // ClaimTemplate down, ClaimFacts up
+	KindNode      Kind = "Node"                          // NodeFacts up
+	// KindClosedNamespace is reported, with no body, for each namespace that the agent may not work in.
+	KindClosedNamespace Kind = "ClosedNamespace"
+)
+
+// ItemBody is the body of an item of some kind.
+type ItemBody interface {
+	WorkspaceOrder | Data | ClaimTemplate
+}
+
+// ReportBody is the body of a report of some kind.
+type ReportBody interface {
+	WorkspaceFacts | ClaimFacts | NodeFacts
+}
+
+// Decode reads the body of an item or a report.
+func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body, error) {
+	var body Body
+	if err := json.Unmarshal(encoded, &body); err != nil {
+		return body, fmt.Errorf("decoding %s: %w", key, err)
+	}
+	return body, nil
+}
+
+// WorkspaceOrder says how a workspace is to run.
+type WorkspaceOrder struct {
+	// Spec replaces what the member holds. Without it the member keeps that, which is how a workspace
+	// whose kind is broken stays as it is.
+	Spec *member.AssignedWorkspaceSpec `json:"spec,omitempty"`
+	// Pause, without a Spec, pauses what the member holds.
+	Pause bool `json:"pause,omitempty"`
+}
+
+// WorkspaceFacts is what a member knows of a workspace.
+type WorkspaceFacts struct {
+	Owner    string `json:"owner,omitempty"`
+	Deleting bool   `json:"deleting,omitempty"`
+	// Generation is that of the member's copy. Status describes the report's revision only once its
+	// ObservedGeneration is the same.
+	Generation int64                          `json:"generation"`
+	Status     member.AssignedWorkspaceStatus `json:"status,omitzero"`
+}
+
+// Data is the content of a Secret or a ConfigMap.
+type Data struct {
+	Type   corev1.SecretType `json:"type,omitempty"`
+	Text   map[string]string `json:"text,omitempty"`
+	Binary map[string][]byte `json:"binary,omitempty"`
+}
+
+// ClaimTemplate is a claim to create if the member has none of that name.
+type ClaimTemplate struct {
+	Labels map[string]string                `json:"labels,omitempty"`
+	Spec   corev1.PersistentVolumeClaimSpec `json:"spec"`
+}
+
+// ClaimFacts describes a claim in a namespace that the agent works in, whoever made it.
+type ClaimFacts struct {
+	Bound bool `json:"bound,omitempty"`
+	// Nodes limits where the bound volume can be mounted.
+	Nodes *corev1.NodeSelector `json:"nodes,omitempty"`
+}
+
+// NodeFacts describes a node.
+type NodeFacts struct {
+	// Usable is true if the node is ready and not cordoned.
+	Usable      bool                `json:"usable,omitempty"`
+	Labels      map[string]string   `json:"labels,omitempty"`
+	Taints      []corev1.Taint      `json:"taints,omitempty"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Others is what pods other than workspaces request. Workspaces report their own.
+	Others corev1.ResourceList `json:"others,omitempty"`
+}
