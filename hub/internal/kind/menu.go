@@ -2,6 +2,7 @@ package kind
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +14,9 @@ import (
 
 // maxListBytes keeps a message that lists options well within the size of stateMessage.
 const maxListBytes = 2048
+
+// ErrRedirectCycle is wrapped by the error for redirects that lead back to an option they have left.
+var ErrRedirectCycle = errors.New("redirects form a cycle")
 
 // Menu is a read-only view of either of a kind's menus.
 type Menu struct {
@@ -85,7 +89,7 @@ func (m Menu) Follow(id berth.OptionID) (berth.ResolvedOption, error) {
 		hop := berth.RedirectHop{Source: option.ID, Target: option.Redirect.To}
 		chain = append(chain, hop)
 		if slices.ContainsFunc(chain, func(earlier berth.RedirectHop) bool { return earlier.Source == hop.Target }) {
-			return berth.ResolvedOption{}, fmt.Errorf("%s redirects form a cycle, %s; an admin must remove one", m.Name, describe(chain))
+			return berth.ResolvedOption{}, fmt.Errorf("%s %w, %s; an admin must remove one", m.Name, ErrRedirectCycle, describe(chain))
 		}
 		if option = m.Find(hop.Target); option == nil {
 			return berth.ResolvedOption{}, fmt.Errorf("%s %q redirects to %q, which is not on the menu; an admin must add it or remove the redirect",

@@ -1,0 +1,123 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/kind"
+)
+
+// document is an object that the schema has yet to check. It stays untyped so that the patch holds the
+// defaults and nothing else, and so that a value of the wrong type gets the API server's own message.
+type document struct{ unstructured.Unstructured }
+
+func (d *document) text(path ...string) string {
+	value, _, _ := unstructured.NestedString(d.Object, path...)
+	return value
+}
+
+// fill sets a string that is absent or empty.
+func (d *document) fill(value string, path ...string) {
+	present, found, err := unstructured.NestedFieldNoCopy(d.Object, path...)
+	if value != "" && err == nil && (!found || present == "") {
+		_ = unstructured.SetNestedField(d.Object, value, path...) // fails only on what the schema refuses
+	}
+}
+
+// keep gives a string that an update has emptied its old value.
+func (d *document) keep(old *document, path ...string) { d.fill(old.text(path...), path...) }
+
+func mutating(mutate func(context.Context, change[document]) error) webhook.HandlerFunc {
+	return func(ctx context.Context, request webhook.Request) webhook.Response {
+		c := change[document]{request: &request.AdmissionRequest, next: &document{}}
+		err := c.next.UnmarshalJSON(request.Object.Raw)
+		if err == nil && request.Operation == admissionv1.Update {
+			c.old = &document{}
+			err = c.old.UnmarshalJSON(request.OldObject.Raw)
+		}
+		if err != nil {
+			return webhook.Errored(http.StatusBadRequest, fmt.Errorf("cannot read the %s: %w", request.Kind.Kind, err))
+		}
+		if err := mutate(ctx, c); err != nil {
+			return failed(err)
+		}
+		mutated, err := c.next.MarshalJSON()
+		if err != nil {
+			return failed(err)
+		}
+		return webhook.PatchResponseFromRaw(request.Object.Raw, mutated)
+	}
+}
+
+func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error {
+	owner := []string{"spec", "owner"}
+	image := []string{"spec", "podTemplate", "options", "imageConfig"}
+	size := []string{"spec", "podTemplate", "options", "podConfig"}
+	if c.old != nil {
+		// An option that was never set stays unset: filling it in now would replace a running pod.
+		for _, path := range [][]string{owner, image, size} {
+			c.next.keep(c.old, path...)
+		}
+		if c.old.GetDeletionTimestamp() == nil && controllerutil.ContainsFinalizer(c.old, berth.FinalizerWorkspace) {
+			controllerutil.AddFinalizer(c.next, berth.FinalizerWorkspace) // kubectl replace drops it
+		}
+		return nil
+	}
+	controllerutil.AddFinalizer(c.next, berth.FinalizerWorkspace)
+	c.next.fill(c.request.UserInfo.Username, owner...)
+	name := c.next.text("spec", "kind")
+	if !isObjectName(name) || (c.next.text(image...) != "" && c.next.text(size...) != "") {
+		return nil
+	}
+	k, err := getKind(ctx, s.client, name)
+	if apierrors.IsNotFound(err) {
+		k, err = getKind(ctx, s.live, name) // one kubectl apply may hold both
+	}
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	defaults := kind.Chosen(k, berth.WorkspaceOptions{})
+	c.next.fill(string(defaults.ImageConfig), image...)
+	c.next.fill(string(defaults.PodConfig), size...)
+	return nil
+}
+
+func (s *server) defaultOperation(ctx context.Context, c change[document]) error {
+	podUID := []string{"spec", "podUID"}
+	if c.old != nil {
+		c.next.keep(c.old, podUID...)
+		return nil
+	}
+	name := c.next.text("spec", "workspace")
+	if !isObjectName(name) || c.next.text(podUID...) != "" {
+		return nil
+	}
+	// A cache might name a pod that is already gone, and the restart would then restart nothing.
+	var ws berth.Workspace
+	if err := s.live.Get(ctx, client.ObjectKey{Namespace: c.request.Namespace, Name: name}, &ws); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read workspace %q: %w", name, err)
+	}
+	c.next.fill(string(ws.Status.PodTemplatePod.UID), podUID...)
+	return nil
+}
+
+func isObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+// getKind returns a read-only kind.
+func getKind(ctx context.Context, c client.Reader, name string) (*berth.WorkspaceKind, error) {
+	var k berth.WorkspaceKind
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, &k, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("read WorkspaceKind %q: %w", name, err)
+	}
+	return &k, nil
+}
