@@ -1,0 +1,182 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+
+	"github.com/berth-project/berth/agent/internal/namespace"
+	"github.com/berth-project/berth/agent/internal/workspace/render"
+	"github.com/berth-project/berth/agent/internal/workspace/state"
+	member "github.com/berth-project/berth/api/member/v1alpha1"
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+// How long until another pass, where no watch can be counted on to bring one.
+const (
+	retryRace    = 50 * time.Millisecond
+	retryWait    = 3 * time.Second
+	retryRefusal = 10 * time.Second
+	retryIdle    = 30 * time.Second
+)
+
+// quietStart is the age up to which the steps of a pod's healthy start are not worth a status write.
+const quietStart = 2 * time.Second
+
+// reconciler keeps nothing between passes, and so nothing that two members could share.
+type reconciler struct {
+	members mcmanager.Manager
+}
+
+// pass is one look at one workspace. Its steps keep the facts up to date as they act.
+type pass struct {
+	state.Facts
+
+	client client.Client
+	// live reads what the cache does not select, or may not have yet.
+	live client.Reader
+}
+
+// Reconcile brings a workspace's objects in line with its spec, and its status in line with them.
+func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+	cluster, err := r.members.GetCluster(ctx, req.ClusterName)
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("finding member %q: %w", req.ClusterName, err)
+	}
+	ws := &member.AssignedWorkspace{}
+	if err := cluster.GetClient().Get(ctx, req.NamespacedName, ws); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	p := &pass{
+		Facts:  state.Facts{Workspace: ws, SetGeneration: ws.Status.StatefulSetGeneration},
+		client: cluster.GetClient(),
+		live:   cluster.GetAPIReader(),
+	}
+	if err := p.observe(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	if ws.DeletionTimestamp == nil {
+		return p.conclude(ctx, p.converge(ctx))
+	}
+	done, err := p.finalize(ctx)
+	if done {
+		return reconcile.Result{}, nil
+	}
+	return p.conclude(ctx, err)
+}
+
+func (p *pass) converge(ctx context.Context) error {
+	ws := p.Workspace
+	if ws.Spec.Paused {
+		// First, and from nothing that the template says, so that nothing else can keep it from applying.
+		return cmp.Or(p.stop(ctx), p.prepare(ctx), p.tendSet(ctx))
+	}
+	want, err := render.StatefulSet(ws)
+	if err != nil {
+		return err
+	}
+	p.Verdict = state.Judge(&ws.Spec, want.Spec.Template.Annotations[render.AnnotationFingerprint], p.Pod)
+	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx)); err != nil {
+		return err
+	}
+	return p.run(ctx, want)
+}
+
+// prepare makes all that must be there before the StatefulSet.
+func (p *pass) prepare(ctx context.Context) error {
+	ws := p.Workspace
+	if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
+		return err
+	}
+	err := namespace.Ensure(ctx, p.client, ws.Spec.Namespace, ws.Spec.Defaults.NamespaceLabels)
+	if closed, ok := errors.AsType[*namespace.ClosedError](err); ok {
+		return obstacle(berth.WorkspacePending, berth.ReasonNamespaceClosed, closed.Error())
+	}
+	if err != nil {
+		return err
+	}
+	// A right that the kind has withdrawn goes whatever else fails.
+	if err := cmp.Or(p.pruneBindings(ctx, render.RoleBindings(ws)), p.ensureAccount(ctx)); err != nil {
+		return err
+	}
+	return cmp.Or(p.ensureService(ctx), p.ensureBindings(ctx))
+}
+
+func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
+	before := p.Workspace.DeepCopy()
+	if !edit(p.Workspace, Finalizer) {
+		return nil
+	}
+	// The lock also keeps the reply from bringing a newer spec into this pass.
+	if err := p.client.Patch(ctx, p.Workspace, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("changing the finalizers of AssignedWorkspace %q: %w", before.Name, err)
+	}
+	return nil
+}
+
+// conclude reports how the pass went, and says when the next is due.
+func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, error) {
+	if isRace(failure) {
+		return reconcile.Result{RequeueAfter: retryRace}, nil
+	}
+	var unexpected error
+	p.Obstacle, unexpected = explain(failure)
+	if err := p.observeSurroundings(ctx); err != nil {
+		return reconcile.Result{}, errors.Join(unexpected, err)
+	}
+	status := state.Status(&p.Facts)
+	if p.Obstacle == nil && isPassingStep(&p.Workspace.Status, &status, p.Pod) {
+		return reconcile.Result{RequeueAfter: quietStart}, nil
+	}
+	if err := errors.Join(unexpected, p.writeStatus(ctx, &status)); err != nil {
+		return reconcile.Result{}, err
+	}
+	switch {
+	case p.Obstacle == nil:
+		return reconcile.Result{}, nil
+	case status.State == berth.WorkspacePaused || !p.Blocked():
+		return reconcile.Result{RequeueAfter: retryIdle}, nil
+	case p.Obstacle.Reason == berth.ReasonRefusedByMember:
+		return reconcile.Result{RequeueAfter: retryRefusal}, nil
+	default:
+		return reconcile.Result{RequeueAfter: retryWait}, nil
+	}
+}
+
+// isPassingStep reports whether a young pod has only moved from one step of a healthy start to the next.
+// A clock that differs from the member's costs writes here, and nothing else.
+func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Pod) bool {
+	return pod != nil && time.Since(pod.CreationTimestamp.Time).Abs() < quietStart &&
+		before.Reason == berth.ReasonStarting && (after.Reason == berth.ReasonStarting || after.Reason == berth.ReasonNotReady) &&
+		before.ObservedGeneration == after.ObservedGeneration && before.StatefulSetGeneration == after.StatefulSetGeneration
+}
+
+// writeStatus replaces the whole status. It takes no lock, since the status has no other writer and
+// says which generation it describes, but it does miss a new object of the same name.
+func (p *pass) writeStatus(ctx context.Context, status *member.AssignedWorkspaceStatus) error {
+	ws := p.Workspace
+	if equality.Semantic.DeepEqual(&ws.Status, status) {
+		return nil
+	}
+	value, err := json.Marshal(status)
+	if err != nil {
+		return fmt.Errorf("encoding the status: %w", err)
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, ws.UID, value)
+	if err := p.client.Status().Patch(ctx, ws, client.RawPatch(types.JSONPatchType, patch)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	return nil
+}
