@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -39,8 +40,6 @@ func convertKind(o *object) *convertedKind {
 			Probes:                   pod.Probes,
 			ActivityProbe:            pod.ActivityProbe,
 			ExtraEnv:                 pod.ExtraEnv,
-			ExtraVolumes:             pod.ExtraVolumes,
-			ExtraVolumeMounts:        mountsWithVolumes(o, at, pod),
 			SecurityContext:          pod.SecurityContext,
 			ContainerSecurityContext: pod.ContainerSecurityContext,
 		},
@@ -50,6 +49,7 @@ func convertKind(o *object) *convertedKind {
 	if legacy {
 		to.Ports = legacyPorts(&pod.Options.ImageConfig)
 	}
+	convertExtraVolumes(o, at, pod, to)
 	convertLegacyProxy(o, at.Key("httpProxy"), pod.HTTPProxy, to.Ports)
 	convertCulling(o, at.Key("culling"), pod.Culling, to)
 	convertPicture(o, spec.Key("spawner", "icon"), &k.Spec.Spawner.Icon)
@@ -210,25 +210,43 @@ func warnOfFilters(o *object, at manifest.Field, rules []berth.FilterRule) {
 	}
 }
 
-// workspaceVolumeName matches the names that are given to a workspace's own volumes.
-var workspaceVolumeName = regexp.MustCompile(`^(home-volume|(data|secret|configmap)-volume-\d+)$`)
+// ownVolumeName matches the names that Berth keeps for the volumes that it adds to a pod.
+var ownVolumeName = regexp.MustCompile(`^(home-volume|(data|secret|configmap)-volume-\d+|berth-.*)$`)
 
-// mountsWithVolumes drops the mounts that Kubeflow skipped in every pod and that Berth would refuse.
-func mountsWithVolumes(o *object, at manifest.Field, pod *kindPodTemplate) []corev1.VolumeMount {
-	declared := map[string]bool{}
-	for i, v := range pod.ExtraVolumes {
-		declared[v.Name] = true
-		if workspaceVolumeName.MatchString(v.Name) {
-			o.warnf(at.Key("extraVolumes").Index(i).Key("name"), "Berth keeps the name %q for a workspace's own volume; rename it", v.Name)
+// freeVolumeName returns a name that a kind may give a volume.
+func freeVolumeName(name string) string {
+	if ownVolumeName.MatchString(name) {
+		return "imported-" + name
+	}
+	return name
+}
+
+// convertExtraVolumes settles the clashes that Kubeflow settled anew for each pod and Berth refuses.
+func convertExtraVolumes(o *object, at manifest.Field, from *kindPodTemplate, to *berth.KindPodTemplate) {
+	names := map[string]string{homeVolume: homeVolume}
+	for i, v := range from.ExtraVolumes {
+		at, name := at.Key("extraVolumes").Index(i), freeVolumeName(v.Name)
+		if v.Name == homeVolume {
+			o.warnf(at, "left out: %s is the workspace's home, and Kubeflow used this only for a workspace without one", homeVolume)
+			continue
+		}
+		if name != v.Name {
+			o.warnf(at, "renamed %q: Berth keeps the name %q for a volume of its own", name, v.Name)
+		}
+		names[v.Name], v.Name = name, name
+		to.ExtraVolumes = append(to.ExtraVolumes, v)
+	}
+	taken := map[string]string{path.Clean(string(from.VolumeMounts.Home)): "the home"}
+	for i, mount := range from.ExtraVolumeMounts {
+		at, clean := at.Key("extraVolumeMounts").Index(i), path.Clean(mount.MountPath)
+		switch name, declared := names[mount.Name]; {
+		case !declared:
+			o.warnf(at, "left out: the kind has no volume %q", mount.Name)
+		case taken[clean] != "":
+			o.warnf(at, "left out: %q is the path of %s", clean, taken[clean])
+		default:
+			taken[clean], mount.Name = at.Path, name
+			to.ExtraVolumeMounts = append(to.ExtraVolumeMounts, mount)
 		}
 	}
-	var mounts []corev1.VolumeMount
-	for i, mount := range pod.ExtraVolumeMounts {
-		if declared[mount.Name] || workspaceVolumeName.MatchString(mount.Name) {
-			mounts = append(mounts, mount)
-		} else {
-			o.warnf(at.Key("extraVolumeMounts").Index(i), "left out, as Kubeflow did: there is no volume %q", mount.Name)
-		}
-	}
-	return mounts
 }

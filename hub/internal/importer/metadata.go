@@ -1,12 +1,14 @@
 package importer
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/importer/manifest"
@@ -15,6 +17,7 @@ import (
 // cleanMetadata removes what the old cluster wrote into an object's metadata.
 func cleanMetadata(o *object) {
 	meta := o.root.Key("metadata")
+	o.exported = meta.Node.Get("uid") != nil || meta.Node.Get("resourceVersion") != nil
 	if at := meta.Key("deletionTimestamp"); !at.Node.IsNull() {
 		o.warnf(at, "the object was being deleted; applying it brings it back")
 	}
@@ -72,6 +75,9 @@ func decodeSource[Spec any](o *object) *source[Spec] {
 	o.root.Node.Delete("status")
 	var decoded source[Spec]
 	manifest.Decode(o.root, &decoded, o)
+	if name := decoded.Metadata.Name; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		o.Invalid(o.root.Key("metadata", "name"), errors.New(`must be at most 253 lower-case letters, digits, "-" and ".", and start and end with a letter or digit`))
+	}
 	return &decoded
 }
 

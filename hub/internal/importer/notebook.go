@@ -210,14 +210,14 @@ func (n *notebook) renameMain() {
 	}
 }
 
-// warnOfTheRest names each field that no step carried over, unless it only repeats Kubernetes' default.
+// warnOfTheRest names each field that no step carried over, unless it says what Berth does anyway.
 func (n *notebook) warnOfTheRest() {
 	warnOfFields(n.object, n.podAt, n.pod, &corev1.PodSpec{
 		RestartPolicy:                 corev1.RestartPolicyAlways,
 		DNSPolicy:                     corev1.DNSClusterFirst,
 		SchedulerName:                 corev1.DefaultSchedulerName,
 		TerminationGracePeriodSeconds: new(int64(corev1.DefaultTerminationGracePeriodSeconds)),
-		EnableServiceLinks:            new(true),
+		EnableServiceLinks:            new(false),
 	}, "containers", "initContainers", "volumes", "nodeSelector", "affinity", "tolerations", "serviceAccountName",
 		"serviceAccount", "imagePullSecrets", "priorityClassName", "runtimeClassName", "securityContext")
 	warnOfFields(n.object, n.mainAt, n.main, &corev1.Container{

@@ -38,10 +38,8 @@ func (n *notebook) convertVolumes() {
 			renamed[v.Name] = homeVolume
 		case !shared[v.Name] && n.mountInWorkspace(&v, own):
 		default:
-			if workspaceVolumeName.MatchString(v.Name) {
-				renamed[v.Name] = "notebook-" + v.Name
-			}
-			n.mountInKind(v, own, renamed[v.Name])
+			renamed[v.Name] = freeVolumeName(v.Name)
+			n.mountInKind(v, own)
 		}
 	}
 	for i, m := range n.main.VolumeMounts {
@@ -106,11 +104,8 @@ func isRequiredWhole(items []corev1.KeyToPath, optional *bool) bool {
 	return len(items) == 0 && (optional == nil || !*optional)
 }
 
-// mountInKind adds a volume and its mounts to the kind, under newName if that is not empty.
-func (n *notebook) mountInKind(v corev1.Volume, mounts []corev1.VolumeMount, newName string) {
-	if newName != "" {
-		v.Name = newName
-	}
+func (n *notebook) mountInKind(v corev1.Volume, mounts []corev1.VolumeMount) {
+	v.Name = freeVolumeName(v.Name)
 	n.admin.ExtraVolumes = append(n.admin.ExtraVolumes, v)
 	for _, m := range mounts {
 		m.Name = v.Name

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,8 @@ type object struct {
 	file     string
 	root     manifest.Field
 	warnings []warning
+	// exported is true for an object that came from an API server, and so has its defaults.
+	exported bool
 	// err is the first fault that stops the import.
 	err error
 }
@@ -73,6 +76,9 @@ func appendObjects(objects []*object, file string, n *manifest.Node, implied typ
 	case n.Items != nil:
 	case own.apiVersion == "" || own.kind == "":
 		return nil, &manifest.Error{File: file, Line: n.Line, Err: errors.New("not a Kubernetes object: it needs apiVersion and kind")}
+	case misspelled(own.kind):
+		line := manifest.Root(n).Key("kind").Line
+		return nil, &manifest.Error{File: file, Line: line, Err: fmt.Errorf("%.100q is not a kind; check its spelling and case", own.kind)}
 	case namedList && listed != nil:
 		if listed.Items == nil && !listed.IsNull() {
 			return nil, &manifest.Error{File: file, Line: listed.Line, Err: errors.New("items must be a list")}
@@ -91,6 +97,15 @@ func appendObjects(objects []*object, file string, n *manifest.Node, implied typ
 		}
 	}
 	return objects, nil
+}
+
+var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+
+// misspelled catches a kind that would pass through, unconverted, when it was meant as one of ours.
+func misspelled(kind string) bool {
+	meant := func(known string) bool { return kind != known && strings.EqualFold(kind, known) }
+	return !kindName.MatchString(kind) ||
+		slices.ContainsFunc([]string{"List", kindWorkspace, kindWorkspaceKind, kindNotebook, kindClaim, kindSecret, kindConfigMap}, meant)
 }
 
 func (o *object) isKubeflow(kind string) bool { return o.group == kubeflowGroup && o.kind == kind }

@@ -50,7 +50,7 @@ func defersUpdates(o *object, spec *workspaceSpec, itsKind *convertedKind) bool 
 	switch {
 	case spec.DeferUpdates != nil:
 		return *spec.DeferUpdates
-	case spec.DisplayName != "" || len(spec.PodTemplate.Volumes.Secrets) > 0:
+	case o.exported || spec.DisplayName != "" || len(spec.PodTemplate.Volumes.Secrets) > 0:
 		return true
 	case itsKind != nil:
 		return !itsKind.legacy

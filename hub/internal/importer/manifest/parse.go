@@ -59,7 +59,26 @@ func locate(text string, err error) *Error {
 	if strings.HasPrefix(message, "exceeded max depth") {
 		return &Error{Line: line, Err: errTooDeep}
 	}
-	return &Error{Line: line, Err: fmt.Errorf("invalid YAML: %s", message)}
+	return &Error{Line: line, Err: fmt.Errorf("invalid YAML: %s%s", message, hint(text, line))}
+}
+
+// hint names what copying and pasting leaves on a line, or on the one above, that an editor hides.
+func hint(text string, line int) string {
+	number := 0
+	for content := range strings.Lines(text) {
+		switch number++; {
+		case number < line-1:
+		case number > line:
+			return ""
+		case strings.HasPrefix(content, "```"):
+			return fmt.Sprintf("; remove the Markdown fence on line %d", number)
+		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			return fmt.Sprintf("; indent line %d with spaces, not tabs", number)
+		case strings.Contains(content, "\u00a0"):
+			return fmt.Sprintf("; replace the no-break space on line %d", number)
+		}
+	}
+	return ""
 }
 
 // jsonParser builds YAML nodes from JSON, since a YAML parser refuses concatenated documents and some
