@@ -60,3 +60,36 @@ fetch_control_plane() {
   cached "kubernetes-$kubernetes_version" conda_install "kubernetes-"{server,node,client}"=$kubernetes_version" coredns
   cached "etcd-$etcd_version" build_etcd
 }
+
+# Where the testbed's own Docker engine keeps its programs and data.
+engine_dir=${TESTBED_DIR:-/var/lib/testbed}
+base_image=berth.local/base:dev
+node_image=berth.local/node:v$kubernetes_version
+
+# offline: whether images must be built without a container registry, as they must on the testbed's
+# own engine. BERTH_OFFLINE=1 or 0 decides otherwise.
+offline() {
+  if [[ -n ${BERTH_OFFLINE:-} ]]; then
+    [[ $BERTH_OFFLINE == 1 ]]
+  else
+    [[ $(docker info --format '{{.DockerRootDir}}') == "$engine_dir/data" ]]
+  fi
+}
+
+# fingerprint PATH...: a checksum of the pinned versions and of the files that an image is made from.
+fingerprint() { find "$testbed/lib.sh" "$@" -type f | LC_ALL=C sort | while read -r file; do cat "$file"; done | cksum | tr ' ' -; }
+
+# up_to_date TAG FINGERPRINT
+up_to_date() { [[ $(docker image inspect --format '{{index .Config.Labels "berth.dev/inputs"}}' "$1" 2>/dev/null) == "$2" ]]; }
+
+# build_image TAG FINGERPRINT DOCKER-BUILD-ARGUMENT...: quiet unless it fails.
+build_image() {
+  local tag=$1 inputs=$2 log
+  shift 2
+  if offline; then
+    local -x DOCKER_BUILDKIT=0
+    set -- --network none "$@"
+  fi
+  say "building $tag"
+  log=$(docker build --force-rm -t "$tag" --label "berth.dev/inputs=$inputs" "$@" 2>&1) || die "$log"
+}
