@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var f resultFlags
+	cmd := &cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete a workspace and keep the claims that it names",
+		Example: a.examples("delete thesis"),
+		Args:    oneName,
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.delete(cmd.Context(), args[0], f) },
+	}
+	f.addFlags(cmd, "its member has removed it")
+	return cmd
+}
+
+func (a *app) delete(ctx context.Context, name string, f resultFlags) error {
+	hub, err := a.hub()
+	if err != nil {
+		return err
+	}
+	ws, err := a.getWorkspace(ctx, hub, name)
+	if err != nil {
+		return err
+	}
+	if err := hub.Delete(ctx, ws.DeepCopy(), client.Preconditions{UID: &ws.UID}); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	done := "is being deleted"
+	if f.wait.enabled {
+		source := watchSource{cluster: hub, list: &berth.WorkspaceList{}}
+		if _, err := follow(ctx, a.newWaiter(f.wait), fmt.Sprintf("workspace %q to be deleted", name), source, ws.DeepCopy(), judgeDeletion); err != nil {
+			return err
+		}
+		done = "deleted"
+	}
+	if f.output.structured() {
+		return f.output.printObject(a.Out, hub.Scheme(), ws)
+	}
+	return a.say("workspace %s %s", name, done)
+}
+
+func judgeDeletion(ws *berth.Workspace, gone bool) (string, error) {
+	switch state := ws.Status.State; {
+	case gone:
+		return "", nil
+	case state == berth.WorkspaceTerminating || state == berth.WorkspaceUnknown:
+		return withMessage(string(state), ws.Status.StateMessage), nil
+	}
+	return "the hub has not yet reported on the deletion", nil
+}

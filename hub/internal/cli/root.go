@@ -1,0 +1,102 @@
+// Package cli is the berth command. Results go to standard output; progress, warnings and errors go to
+// standard error.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+const systemNamespace = "berth-system"
+
+// app is what every command shares.
+type app struct {
+	*terminal
+
+	// name is how the user calls the program: "berth" or "kubectl berth".
+	name        string
+	kubeconfig  *genericclioptions.ConfigFlags
+	extraCAFile string
+}
+
+// Run executes a command line, which starts with the program's name, and returns the exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	a := &app{terminal: &terminal{IOStreams: streams}, name: "berth", kubeconfig: genericclioptions.NewConfigFlags(true)}
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
+		a.name = "kubectl berth"
+	}
+	root := a.rootCommand()
+	root.SetArgs(args[1:])
+	err := root.ExecuteContext(ctx)
+	if meta.IsNoMatchError(err) {
+		err = a.notInstalled("this cluster does not serve berth.dev")
+	}
+	if err != nil {
+		a.fail(err)
+		return 1
+	}
+	return 0
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "berth",
+		Short:         "Run workspaces on whichever of your Kubernetes clusters has room",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
+	})
+
+	a.kubeconfig.ClusterName = nil // --cluster names a member here
+	a.kubeconfig.CacheDir = nil    // nothing is cached on disk
+	a.kubeconfig.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().StringVar(&a.extraCAFile, "extra-ca-file", "", "PEM certificates to trust besides the kubeconfig's, such as a proxy's")
+
+	addGroup(root, "Workspaces:", a.createCommand(), a.listCommand(), a.setCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.restartCommand(), a.deleteCommand(), a.importCommand())
+	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.leaveCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// examples puts the program's name before each line.
+func (a *app) examples(lines ...string) string {
+	prefix := "  " + a.name + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
+}
+
+// hubNamespace ignores the context's namespace, which is where a person keeps workspaces.
+func (a *app) hubNamespace() string { return cmp.Or(*a.kubeconfig.Namespace, systemNamespace) }
+
+func (a *app) notInstalled(evidence string) error {
+	return fmt.Errorf("the Berth hub is not installed: %s; pick the hub with --context, or run %q", evidence, a.name+" install")
+}
+
+func oneName(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return fmt.Errorf("give exactly one NAME; usage: %s", cmd.UseLine())
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+type setFlags struct {
+	resultFlags
+
+	pod               podFlags
+	unsetEnv, unmount []string
+	noHome            bool
+}
+
+func (a *app) setCommand() *cobra.Command {
+	var f setFlags
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Change a workspace's image, size, env or mounts",
+		Long:  "Change a workspace's image, size, env or mounts. A change replaces its pod; claims are kept.",
+		Example: a.examples(
+			"set thesis --size large --env DEBUG=1",
+			"set thesis --unset-env DEBUG --unmount /data --data proteins:/data:ro"),
+		Args: oneName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !slices.ContainsFunc([]string{"image", "size", "home", "no-home", "env", "unset-env", "data", "secret", "configmap", "unmount"}, cmd.Flags().Changed) {
+				return errors.New("nothing to change; see the flags with --help")
+			}
+			return a.editWorkspace(cmd.Context(), args[0], f.resultFlags, func(spec *berth.WorkspaceSpec) error {
+				return f.applyTo(&spec.PodTemplate)
+			})
+		},
+	}
+	f.pod.addFlags(cmd)
+	cmd.Flags().StringArrayVar(&f.unsetEnv, "unset-env", nil, "Remove the variable `NAME` (repeatable)")
+	cmd.Flags().StringArrayVar(&f.unmount, "unmount", nil, "Remove the mount at `/PATH` (repeatable)")
+	cmd.Flags().BoolVar(&f.noHome, "no-home", false, "Stop mounting a home claim")
+	cmd.MarkFlagsMutuallyExclusive("home", "no-home")
+	f.addFlags(cmd, "the change has taken effect")
+	return cmd
+}
+
+// applyTo removes before it adds, so that one command can replace a mount.
+func (f *setFlags) applyTo(pod *berth.WorkspacePodTemplate) error {
+	for _, name := range f.unsetEnv {
+		if !remove(&pod.Env, func(v corev1.EnvVar) bool { return v.Name == name }) {
+			return fmt.Errorf("--unset-env: the workspace does not set %q", name)
+		}
+	}
+	volumes := &pod.Volumes
+	for _, text := range f.unmount {
+		path := berth.MountPath(text)
+		if !remove(&volumes.Data, func(v berth.DataVolume) bool { return samePath(v.MountPath, path) }) &&
+			!remove(&volumes.Secrets, func(v berth.SecretVolume) bool { return samePath(v.MountPath, path) }) &&
+			!remove(&volumes.ConfigMaps, func(v berth.ConfigMapVolume) bool { return samePath(v.MountPath, path) }) {
+			return fmt.Errorf("--unmount: the workspace mounts nothing at %q; for its home, use --no-home", path)
+		}
+	}
+	if f.noHome {
+		volumes.Home = ""
+	}
+	return f.pod.applyTo(pod)
+}
+
+// remove deletes the matching items and reports whether there were any.
+func remove[T any](items *[]T, matches func(T) bool) bool {
+	before := len(*items)
+	*items = slices.DeleteFunc(*items, matches)
+	return len(*items) < before
+}
