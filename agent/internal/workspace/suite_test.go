@@ -1,0 +1,161 @@
+package workspace_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/providers/single"
+
+	"github.com/berth-project/berth/agent/internal/workspace"
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/e2e/fleet"
+	"github.com/berth-project/berth/e2e/fleet/standin"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+const agentUser = "agent"
+
+// bed is the one member that all tests share. A test that stops its agent must not be parallel.
+var bed testbed
+
+type testbed struct {
+	cluster   *fleet.Cluster
+	admin     client.WithWatch
+	stopAgent func() error
+	// holds maps a namespace to the kubelet's Hold for its pods.
+	holds sync.Map
+
+	mu sync.Mutex
+	// writes has the method and path of each of the agent's requests other than reads.
+	writes []string
+}
+
+func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
+	if err := bed.run(m); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *testbed) run(m *testing.M) (err error) {
+	ctx := context.Background()
+	members, err := fleet.Start(ctx, fleet.Envtest{}, fleet.Spec{Name: "east", CRDPaths: []string{"../../../deploy/charts/berth-agent/crd"}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, members.Stop()) }()
+	b.cluster = members.Cluster("east")
+	config := b.cluster.Config()
+	if b.admin, err = client.NewWithWatch(config, client.Options{Scheme: operator.NewScheme()}); err != nil {
+		return err
+	}
+	// No garbage collector, so whatever goes was removed by the agent; and no Volumes, so claims stay unbound.
+	stop, err := standin.Start(ctx, config, standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{Hold: b.hold}, standin.Namespaces{})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if err := errors.Join(standin.AddNodes(ctx, config, standin.Node{Name: "one"}, standin.Node{Name: "two"}), b.grantRights(ctx)); err != nil {
+		return err
+	}
+	if err := b.startAgent(); err != nil {
+		return err
+	}
+	m.Run()
+	return b.stopAgent()
+}
+
+// grantRights gives the agent what the reconciler needs and no more.
+func (b *testbed) grantRights(ctx context.Context) error {
+	rule := func(group, resources, verbs string, names ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), Verbs: strings.Fields(verbs), ResourceNames: names}
+	}
+	const keep = "get list watch create update delete"
+	name := metav1.ObjectMeta{Name: agentUser}
+	return errors.Join(
+		b.admin.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
+			rule("member.berth.dev", "assignedworkspaces", "get list watch patch"),
+			rule("member.berth.dev", "assignedworkspaces/status", "patch"),
+			rule("apps", "statefulsets", keep),
+			rule("", "services serviceaccounts", keep),
+			rule(rbacv1.GroupName, "rolebindings", keep),
+			rule(rbacv1.GroupName, "clusterroles", "bind", "view", "not-there-yet"),
+			rule("", "pods", "get list watch patch delete"),
+			rule("", "namespaces", "get list watch create patch"),
+			rule("", "secrets configmaps", "get list watch"),
+			rule("", "persistentvolumeclaims nodes events", "list watch"),
+		}}),
+		b.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: name,
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: agentUser},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: agentUser}},
+		}))
+}
+
+func (b *testbed) startAgent() error {
+	config := b.cluster.UserConfig(agentUser)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &recorder{next, b} })
+	byObject := workspace.CacheOptions()
+	managed := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{berth.LabelManaged: "true"})}
+	byObject[&corev1.Secret{}], byObject[&corev1.ConfigMap{}] = managed, managed
+	east, err := cluster.New(config, func(o *cluster.Options) {
+		o.Scheme, o.NewClient, o.Cache.ByObject = operator.NewScheme(), operator.NewClient, byObject
+	})
+	if err != nil {
+		return err
+	}
+	mgr, err := mcmanager.New(config, single.New("east", east), mcmanager.Options{
+		Scheme: operator.NewScheme(), Metrics: metricsserver.Options{BindAddress: "0"},
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- mgr.Start(ctx) }()
+	b.stopAgent = func() error {
+		cancel()
+		return <-done
+	}
+	return nil
+}
+
+func (b *testbed) hold(pod *corev1.Pod) bool {
+	stored, _ := b.holds.Load(pod.Namespace)
+	hold, ok := stored.(func(*corev1.Pod) bool)
+	return ok && hold(pod)
+}
+
+type recorder struct {
+	next http.RoundTripper
+	bed  *testbed
+}
+
+func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		r.bed.mu.Lock()
+		r.bed.writes = append(r.bed.writes, fmt.Sprintf("%s %s", request.Method, request.URL.Path))
+		r.bed.mu.Unlock()
+	}
+	return r.next.RoundTrip(request)
+}
