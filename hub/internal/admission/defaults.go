@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,7 +79,7 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 		return nil
 	}
 	k, err := getKind(ctx, s.client, name)
-	if apierrors.IsNotFound(err) {
+	if err != nil {
 		k, err = getKind(ctx, s.live, name) // one kubectl apply may hold both
 	}
 	if err != nil {
