@@ -11,11 +11,11 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-func obstacle(is berth.WorkspaceState, reason, message string) *state.Obstacle {
-	return &state.Obstacle{Summary: state.Summary{State: is, Reason: reason, Message: message}}
+func obstacle(is berth.WorkspaceState, reason, message string) *state.ObstacleError {
+	return &state.ObstacleError{Summary: state.Summary{State: is, Reason: reason, Message: message}}
 }
 
-func nextPodObstacle(is berth.WorkspaceState, reason, message string) *state.Obstacle {
+func nextPodObstacle(is berth.WorkspaceState, reason, message string) *state.ObstacleError {
 	o := obstacle(is, reason, message)
 	o.NextPodOnly = true
 	return o
@@ -43,8 +43,8 @@ func refusalMessage(err error) string {
 }
 
 // explain puts a failure in words for the status. It also returns the failure if it was unexpected.
-func explain(err error) (*state.Obstacle, error) {
-	if known, ok := errors.AsType[*state.Obstacle](err); ok || err == nil {
+func explain(err error) (*state.ObstacleError, error) {
+	if known, ok := errors.AsType[*state.ObstacleError](err); ok || err == nil {
 		return known, nil
 	}
 	if isRefusal(err) {

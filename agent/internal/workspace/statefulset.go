@@ -30,7 +30,7 @@ func (p *pass) run(ctx context.Context, want *appsv1.StatefulSet) error {
 	// A template is checked before it is stored, since from then on a pod can be made from it at any time.
 	if !current || unused || p.Verdict.Replaces() {
 		if err := p.checkReferences(ctx); err != nil {
-			if found, ok := errors.AsType[*state.Obstacle](err); ok && found.Reason == berth.ReasonRefusedByMember && unused {
+			if found, ok := errors.AsType[*state.ObstacleError](err); ok && found.Reason == berth.ReasonRefusedByMember && unused {
 				return cmp.Or(p.stop(ctx), err)
 			}
 			return err

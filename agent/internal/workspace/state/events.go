@@ -15,7 +15,7 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-// AnnotationRefusalsSeen, on the StatefulSet, is the resource version of its newest FailedCreate event
+// AnnotationRefusalsSeen holds, on the StatefulSet, the resource version of its newest FailedCreate event
 // when the agent last changed it or found that it had made a pod. Events up to that one are history.
 // Timestamps cannot draw this line: they are whole seconds, from another machine's clock.
 const AnnotationRefusalsSeen = "berth.dev/refusals-seen"

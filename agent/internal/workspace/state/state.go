@@ -33,7 +33,7 @@ type Facts struct {
 	Warnings []corev1.Event
 	Verdict  Verdict
 	// Obstacle is what kept the agent from finishing its work, or nil.
-	Obstacle *Obstacle
+	Obstacle *ObstacleError
 }
 
 // Summary is a state with its cause.
@@ -43,15 +43,15 @@ type Summary struct {
 	Message string
 }
 
-// Obstacle is something that keeps the agent from making a workspace's objects as they should be.
-type Obstacle struct {
+// ObstacleError is something that keeps the agent from making a workspace's objects as they should be.
+type ObstacleError struct {
 	Summary
 
 	// NextPodOnly is true if a pod that has started, and is to stay, is none the worse for it.
 	NextPodOnly bool
 }
 
-func (o *Obstacle) Error() string { return o.Message }
+func (o *ObstacleError) Error() string { return o.Message }
 
 // Status returns the workspace's whole status.
 func Status(f *Facts) member.AssignedWorkspaceStatus {

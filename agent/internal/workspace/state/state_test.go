@@ -97,7 +97,7 @@ func warned(about types.UID, reason, message string) change {
 }
 
 func hindered(nextPodOnly bool) change {
-	return func(f *Facts) { f.Obstacle = &Obstacle{Summary{"Error", "Why", "it is broken"}, nextPodOnly} }
+	return func(f *Facts) { f.Obstacle = &ObstacleError{Summary{"Error", "Why", "it is broken"}, nextPodOnly} }
 }
 
 func started(f *Facts)     { f.Pod.Status.Phase = corev1.PodRunning }
