@@ -63,7 +63,11 @@ func (o *output) print(w io.Writer, value any) error {
 		if data, err = yaml.JSONToYAML([]byte(text)); err != nil {
 			return fmt.Errorf("encoding YAML: %w", err)
 		}
-		text = "---\n" + string(data)
+		// YAML's encoder lets some control characters through. JSON, which is also YAML, has them escaped.
+		if document := string(data); escapeControls(document) == document {
+			text = document
+		}
+		text = "---\n" + text
 	}
 	_, err = io.WriteString(w, text)
 	return err
