@@ -20,7 +20,7 @@ import (
 
 // Objects in the agent's namespace that are not the chart's.
 const (
-	tokenSecretName    = "berth-join-token"     //nolint:gosec // a name, not a credential
+	tokenSecretName    = "berth-join-token"
 	proxySecretName    = "berth-agent-proxy"    //nolint:gosec // a name, not a credential
 	identitySecretName = "berth-agent-identity" //nolint:gosec // a name, not a credential
 	agentStatusName    = "berth-agent-status"

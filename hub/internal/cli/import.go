@@ -40,7 +40,7 @@ func (a *app) importFiles(names []string, o output) error {
 		if err != nil {
 			return err
 		}
-		defer file.Close() //nolint:errcheck // only read, and needed until the import ends
+		defer file.Close() // needed until the import ends
 		inputs[i] = importer.Input{Name: name, Reader: file}
 	}
 	warnings, err := importer.Run(inputs, a.Out, importer.Options{JSON: o.value == formatJSON})

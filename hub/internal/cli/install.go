@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,7 +94,7 @@ func awaitHub(ctx context.Context, w *waiter, hub *cluster, r release.Release) e
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		case err != nil:
-			return podTrouble(ctx, hub, r, "the webhook does not answer yet: "+err.Error()), nil
+			return podTrouble(ctx, hub, r, fmt.Sprintf("the webhook does not answer yet: %v", err)), nil
 		case probe.Spec.Owner == "": // only the webhook sets it
 			return podTrouble(ctx, hub, r, "the API server does not call the webhook yet"), nil
 		}
