@@ -22,7 +22,7 @@ const (
 	AnnotationClaimCreated = "berth.dev/created"
 )
 
-// AnnotationAbandon, with the value "true" on a MemberCluster, lets its deletion finish without the
+// AnnotationAbandon with the value "true" on a MemberCluster lets its deletion finish without the
 // member's help. Whatever runs there is left running.
 const AnnotationAbandon = "berth.dev/abandon"
 
@@ -54,7 +54,6 @@ const (
 	ReasonAwaitingMembers  = "AwaitingMembers"
 	ReasonKindNotFound     = "KindNotFound"
 	ReasonInvalidOptions   = "InvalidOptions"
-	ReasonForbiddenObject  = "ForbiddenObject"
 	ReasonClaimUnavailable = "ClaimUnavailable"
 	ReasonClaimsBound      = "ClaimsBound"
 	ReasonClaimsPending    = "ClaimsPending"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 )
@@ -39,6 +40,15 @@ func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body,
 	return body, nil
 }
 
+// WithBody gives a report its body, and returns it.
+func WithBody[Body ReportBody](report *Report, body Body) (*Report, error) {
+	var err error
+	if report.Body, err = json.Marshal(body); err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", report.Key, err)
+	}
+	return report, nil
+}
+
 // WorkspaceOrder says how a workspace is to run.
 type WorkspaceOrder struct {
 	// Spec replaces what the member holds. Without it the member keeps that, which is how a workspace
@@ -63,6 +73,26 @@ type Data struct {
 	Type   corev1.SecretType `json:"type,omitempty"`
 	Text   map[string]string `json:"text,omitempty"`
 	Binary map[string][]byte `json:"binary,omitempty"`
+}
+
+// DataOf returns the content of a Secret or a ConfigMap.
+func DataOf(object client.Object) Data {
+	switch typed := object.(type) {
+	case *corev1.Secret:
+		return Data{Type: typed.Type, Binary: typed.Data}
+	case *corev1.ConfigMap:
+		return Data{Text: typed.Data, Binary: typed.BinaryData}
+	default:
+		return Data{}
+	}
+}
+
+// Object returns a nameless Secret or ConfigMap, as the kind says, with this content.
+func (d Data) Object(kind Kind) client.Object {
+	if kind == KindSecret {
+		return &corev1.Secret{Type: d.Type, Data: d.Binary}
+	}
+	return &corev1.ConfigMap{Data: d.Text, BinaryData: d.Binary}
 }
 
 // ClaimTemplate is a claim to create if the member has none of that name.

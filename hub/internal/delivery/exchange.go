@@ -52,8 +52,9 @@ type View struct {
 	Failure string
 	// Removed is true once the member has confirmed an order to delete.
 	Removed bool
-	// Since is when the present item was Put.
-	Since time.Time
+	// Revision is that of the item that was Put, and Since is when.
+	Revision string
+	Since    time.Time
 	// Wanted is true if an item that was Put uses the object.
 	Wanted bool
 	// Needed is true if an object that the member holds uses it.
@@ -93,7 +94,7 @@ func (x *Exchange) View(member string, key link.Key) View {
 	}
 	view := View{Report: p.held.reports[key], Wanted: len(p.wantedBy[key]) > 0, Needed: p.held.users[key] > 0}
 	if o := p.orders[key]; o != nil {
-		view.Failure, view.Removed, view.Since = o.failure, o.removed, o.since
+		view.Failure, view.Removed, view.Revision, view.Since = o.failure, o.removed, o.item.Revision, o.since
 	}
 	return view
 }
@@ -125,19 +126,6 @@ func (x *Exchange) Reports(member string, kind link.Kind) []*link.Report {
 		}
 	}
 	return reports
-}
-
-// WantedOn returns the members on which an item uses the object.
-func (x *Exchange) WantedOn(key link.Key) []string {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	var members []string
-	for name, p := range x.members {
-		if len(p.wantedBy[key]) > 0 {
-			members = append(members, name)
-		}
-	}
-	return members
 }
 
 // Subscribe calls wake for each object of the kind that is held or wanted now, and later whenever the

@@ -1,0 +1,181 @@
+// Package agent runs Berth's agent for one member cluster: it keeps what the hub assigns, runs it, and
+// reports back. It dials out to the hub, and holds no credential for the hub's Kubernetes API.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/providers/single"
+
+	"github.com/berth-project/berth/agent/internal/assignment"
+	"github.com/berth-project/berth/agent/internal/inventory"
+	"github.com/berth-project/berth/agent/internal/uplink"
+	"github.com/berth-project/berth/agent/internal/workspace"
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+// Options configure an agent.
+type Options struct {
+	// Namespace holds the join token, the agent's identity and its lease. Required.
+	Namespace string
+	// HubURL is the https address of the hub's port. Required.
+	HubURL string
+	// TokenSecret names the Secret whose key "token" holds the join token. Defaults to berth-join-token.
+	TokenSecret string
+	// Proxy chooses the proxy for the hub's URL, or none with nil. If it is nil, none is used.
+	Proxy func(hub *url.URL) (*url.URL, error)
+	// ExtraCAs, in PEM, are trusted for a proxy or an ingress on the way to the hub.
+	ExtraCAs []byte
+	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
+	LeaseIdentity string
+	// Status, if set, serves /metrics, /healthz and /readyz. Run closes it.
+	Status net.Listener
+	// Now is the clock that heartbeats carry. Defaults to time.Now.
+	Now func() time.Time
+	Log logr.Logger
+}
+
+// Run runs an agent for the cluster until the context ends. It keeps no global state.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	registry := prometheus.NewRegistry()
+	var started atomic.Bool
+	group, ctx := errgroup.WithContext(ctx)
+	if options.Status != nil {
+		// Readiness does not depend on the hub: a member runs on alone.
+		handler := operator.StatusHandler(registry, func() error {
+			if !started.Load() {
+				return errors.New("the agent is still listing the cluster")
+			}
+			return nil
+		})
+		group.Go(func() error { return operator.Serve(ctx, options.Status, handler, options.Log) })
+	}
+	group.Go(func() error {
+		mgr, err := newManager(operator.Unthrottled(config, "berth-agent"), options, registry)
+		if err != nil {
+			return err
+		}
+		if err := mgr.GetLocalManager().Add(operator.OnEveryReplica(func(context.Context) error { started.Store(true); return nil })); err != nil {
+			return err
+		}
+		return mgr.Start(ctx)
+	})
+	return group.Wait()
+}
+
+func newManager(config *rest.Config, options Options, registry prometheus.Registerer) (mcmanager.Manager, error) {
+	route, err := options.route()
+	if err != nil {
+		return nil, err
+	}
+	lease := operator.Lease{Namespace: options.Namespace, Name: "berth-agent", Identity: options.LeaseIdentity}
+	managerOptions, err := operator.ManagerOptions(config, lease, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	managerOptions.Cache = cacheOptions()
+	local, err := manager.New(config, managerOptions)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the member: %w", err)
+	}
+	mgr, err := mcmanager.WithMultiCluster(local, single.New("member", local))
+	if err != nil {
+		return nil, err
+	}
+	if err := workspace.Setup(mgr); err != nil {
+		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
+	}
+	return mgr, local.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return runUplink(ctx, local, route, options, registry)
+	}))
+}
+
+func (o Options) route() (link.Route, error) {
+	hub, err := url.Parse(o.HubURL)
+	if err != nil || hub.Scheme != "https" || hub.Hostname() == "" {
+		return link.Route{}, fmt.Errorf("the hub's URL must look like https://hub.example.com:443, not %q", o.HubURL)
+	}
+	route := link.Route{HubURL: hub, ExtraCAs: o.ExtraCAs}
+	if o.Proxy != nil {
+		if route.Proxy, err = o.Proxy(hub); err != nil {
+			return route, fmt.Errorf("choosing a proxy: %w", err)
+		}
+	}
+	_, err = route.Transport("") // to refuse a bad CA bundle now
+	return route, err
+}
+
+func cacheOptions() cache.Options {
+	delivered := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{berth.LabelManaged: "true"})}
+	byObject := map[client.Object]cache.ByObject{&corev1.Secret{}: delivered, &corev1.ConfigMap{}: delivered}
+	maps.Copy(byObject, inventory.CacheOptions())
+	maps.Copy(byObject, workspace.CacheOptions())
+	return cache.Options{ByObject: byObject, DefaultTransform: cache.TransformStripManagedFields()}
+}
+
+// kinds is the table of everything that crosses the link.
+func kinds(member cluster.Cluster) map[link.Kind]uplink.Source {
+	return map[link.Kind]uplink.Source{
+		link.KindWorkspace:       assignment.Workspaces{Cluster: member},
+		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
+		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
+		link.KindClaim:           assignment.Claims{Cluster: member},
+		link.KindNode:            inventory.Nodes{Cache: member.GetCache()},
+		link.KindClosedNamespace: inventory.ClosedNamespaces{Cache: member.GetCache()},
+	}
+}
+
+func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, options Options, registry prometheus.Registerer) error {
+	direct, err := client.New(member.GetConfig(), client.Options{Scheme: member.GetScheme(), Mapper: member.GetRESTMapper(), HTTPClient: member.GetHTTPClient()})
+	if err != nil {
+		return fmt.Errorf("connecting to the member: %w", err)
+	}
+	server, err := discovery.NewDiscoveryClientForConfigAndClient(member.GetConfig(), member.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("connecting to the member: %w", err)
+	}
+	version, err := server.ServerVersion()
+	if err != nil {
+		return fmt.Errorf("reading the member's version: %w", err)
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	err = uplink.Run(ctx, uplink.Config{
+		Client:            direct,
+		Namespace:         options.Namespace,
+		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
+		Route:             route,
+		Kinds:             kinds(member),
+		KubernetesVersion: version.GitVersion,
+		Now:               options.Now,
+		Registry:          registry,
+		Log:               options.Log.WithName("uplink"),
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped while starting is no failure.
+	}
+	return err
+}

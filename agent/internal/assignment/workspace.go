@@ -1,0 +1,113 @@
+package assignment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/berth-project/berth/agent/internal/uplink"
+	"github.com/berth-project/berth/agent/internal/workspace"
+	member "github.com/berth-project/berth/api/member/v1alpha1"
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// Workspaces stores workspaces as AssignedWorkspaces, named by their ids.
+type Workspaces struct{ Cluster cluster.Cluster }
+
+var _ uplink.Store = Workspaces{}
+
+func workspaceKey(assigned *member.AssignedWorkspace) link.Key {
+	return link.Key{Kind: link.KindWorkspace, Namespace: assigned.Spec.Namespace, Name: assigned.Spec.Name, ID: assigned.Name}
+}
+
+// Watch implements [uplink.Source].
+func (w Workspaces) Watch(ctx context.Context, changed func(link.Key)) error {
+	return uplink.Watch(ctx, w.Cluster.GetCache(), &member.AssignedWorkspace{}, func(assigned *member.AssignedWorkspace) {
+		changed(workspaceKey(assigned))
+	})
+}
+
+// Report implements [uplink.Source].
+func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, error) {
+	var assigned member.AssignedWorkspace
+	err := w.Cluster.GetCache().Get(ctx, client.ObjectKey{Name: key.ID}, &assigned, client.UnsafeDisableDeepCopy)
+	if err != nil || workspaceKey(&assigned) != key {
+		return nil, client.IgnoreNotFound(err)
+	}
+	stamped, _ := stampOf(&assigned, key)
+	return link.WithBody(stamped.report(key, checksum(&assigned.Spec)), link.WorkspaceFacts{
+		Owner:      assigned.Spec.Owner,
+		Deleting:   !assigned.DeletionTimestamp.IsZero(),
+		Generation: assigned.Generation,
+		Status:     assigned.Status,
+	})
+}
+
+// Apply implements [uplink.Store].
+func (w Workspaces) Apply(ctx context.Context, item link.Item) error {
+	order, err := link.Decode[link.WorkspaceOrder](item.Key, item.Body)
+	if err != nil {
+		return err
+	}
+	assigned := &member.AssignedWorkspace{ObjectMeta: metav1.ObjectMeta{Name: item.ID}}
+	err = w.Cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(assigned), assigned)
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading AssignedWorkspace %s: %w", item.ID, err)
+	}
+	exists, before := err == nil, checksum(&assigned.Spec)
+	if err := checkFence(assigned, item); exists && err != nil {
+		return err
+	}
+	held, _ := stampOf(assigned, item.Key)
+	switch {
+	case !assigned.DeletionTimestamp.IsZero():
+		return nil // the hub delivers it again once it is reported gone
+	case exists && held.report(item.Key, before).Revision == item.Revision:
+		return nil
+	case order.Spec != nil:
+		assigned.Spec = *order.Spec
+	case !exists:
+		return nil // there is nothing to hold still
+	default:
+		assigned.Spec.Paused = assigned.Spec.Paused || order.Pause
+		item.Uses = held.Uses
+	}
+	if workspaceKey(assigned) != item.Key {
+		return errors.New("the order's body is for another workspace than its key")
+	}
+	if err := setStamp(assigned, item, checksum(&assigned.Spec)); err != nil {
+		return err
+	}
+	if exists {
+		return w.Cluster.GetClient().Update(ctx, assigned)
+	}
+	assigned.Finalizers = []string{workspace.Finalizer}
+	return w.Cluster.GetClient().Create(ctx, assigned)
+}
+
+// Remove implements [uplink.Store]. The workspace's finalizer holds it until its pod is gone.
+func (w Workspaces) Remove(ctx context.Context, item link.Item) (bool, error) {
+	var assigned member.AssignedWorkspace
+	if err := w.Cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: item.ID}, &assigned); err != nil {
+		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	}
+	if err := checkFence(&assigned, item); err != nil || !assigned.DeletionTimestamp.IsZero() {
+		return false, err
+	}
+	return false, client.IgnoreNotFound(w.Cluster.GetClient().Delete(ctx, &assigned, client.Preconditions{UID: &assigned.UID}))
+}
+
+func checkFence(assigned *member.AssignedWorkspace, item link.Item) error {
+	if key := workspaceKey(assigned); key != item.Key {
+		return fmt.Errorf("the id %s belongs to %s here", item.ID, key)
+	}
+	if held, _ := stampOf(assigned, item.Key); item.Epoch < held.Epoch {
+		return fmt.Errorf("the order is of epoch %d, but the member holds epoch %d", item.Epoch, held.Epoch)
+	}
+	return nil
+}

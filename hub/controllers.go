@@ -1,0 +1,74 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/admission"
+	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/join"
+	"github.com/berth-project/berth/hub/internal/kind"
+	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/operation"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/hub/internal/workspace"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+func (r *replica) newManager() (manager.Manager, error) {
+	lease := operator.Lease{Namespace: r.Namespace, Name: "berth-hub", Identity: r.LeaseIdentity}
+	options, err := operator.ManagerOptions(r.config, lease, r.Log)
+	if err != nil {
+		return nil, err
+	}
+	// The hub watches the metadata of all Secrets and ConfigMaps, and reads only those that workspaces use.
+	options.Client.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}
+	options.Cache.DefaultTransform = strip
+	mgr, err := manager.New(r.config, options)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the hub's cluster: %w", err)
+	}
+	return mgr, nil
+}
+
+// strip drops what the hub never reads. Of a Secret, kubectl's annotation would hold the very data.
+func strip(cached any) (any, error) {
+	if object, ok := cached.(client.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	if object, ok := cached.(*metav1.PartialObjectMetadata); ok {
+		delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return cached, nil
+}
+
+func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange) error {
+	// Sign-in and admission read these on every replica, so they are listed before it is ready.
+	for _, object := range []client.Object{
+		&berth.MemberCluster{}, &berth.WorkspaceKind{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
+		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
+	} {
+		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
+			return fmt.Errorf("watching %T (are Berth's CRDs installed?): %w", object, err)
+		}
+	}
+	ledger := scheduler.NewLedger()
+	ledger.Follow(exchange)
+	return errors.Join(
+		admission.SetupCABundle(mgr, r.keys.CA),
+		member.Setup(ctx, mgr, members, exchange, ledger),
+		kind.Setup(mgr),
+		operation.Setup(mgr),
+		dependency.Setup(mgr, exchange, r.Namespace),
+		workspace.Setup(ctx, mgr, exchange, ledger),
+		r.registry.Register(newFleetCollector(mgr)),
+	)
+}

@@ -1,0 +1,179 @@
+// Package hub runs Berth's hub: it admits members, places workspaces on them, and shows what they report.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/berth-project/berth/hub/internal/admission"
+	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/join"
+	"github.com/berth-project/berth/hub/internal/server"
+	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+// DefaultMemberGrace is how long a member may be silent before its workspaces show Unknown.
+const DefaultMemberGrace = 15 * time.Second
+
+// Options configure a hub. Run closes the listeners.
+type Options struct {
+	// Namespace holds the hub's keys, its members' bindings and its lease. Required.
+	Namespace string
+	// Port is the one port that members dial. Run adds TLS. Required.
+	Port net.Listener
+	// Webhook takes the API server's admission requests. Run adds TLS. Required.
+	Webhook net.Listener
+	// Status, if set, serves /metrics, /healthz and /readyz.
+	Status net.Listener
+
+	// URL, if set, is published as the address at which members reach Port.
+	URL string
+	// NATSURL is the ws or wss address of an external NATS server. If it is empty the hub runs its own.
+	NATSURL string
+	// NATSCAs, in PEM, replace the system's authorities for NATSURL.
+	NATSCAs []byte
+	// MemberGrace defaults to DefaultMemberGrace, and must outlast a heartbeat's interval of 2s.
+	MemberGrace time.Duration
+	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
+	LeaseIdentity string
+	Log           logr.Logger
+}
+
+// replica is one running hub.
+type replica struct {
+	Options
+
+	config   *rest.Config
+	registry *prometheus.Registry
+	keys     *server.Keys
+	broker   *server.Broker
+	conn     *nats.Conn
+	serving  atomic.Bool
+}
+
+// Run runs a hub for the cluster until the context ends. It keeps no global state.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	options.MemberGrace = cmp.Or(options.MemberGrace, DefaultMemberGrace)
+	for _, listener := range []net.Listener{options.Port, options.Webhook, options.Status} {
+		if listener != nil {
+			defer listener.Close() //nolint:errcheck // It is usually closed already.
+		}
+	}
+	if err := options.validate(); err != nil {
+		return err
+	}
+	r := &replica{Options: options, config: operator.Unthrottled(config, "berth-hub"), registry: prometheus.NewRegistry()}
+	group, ctx := errgroup.WithContext(ctx)
+	if r.Status != nil {
+		group.Go(func() error { return operator.Serve(ctx, r.Status, operator.StatusHandler(r.registry, r.ready), r.Log) })
+	}
+	group.Go(func() error { return r.run(ctx) })
+	return group.Wait()
+}
+
+func (o *Options) validate() error {
+	public, err := url.Parse(o.URL)
+	switch {
+	case o.Namespace == "" || o.Port == nil || o.Webhook == nil:
+		return errors.New("a hub needs a namespace, a port and a webhook port")
+	case o.URL != "" && (err != nil || public.Scheme != "https" || public.Hostname() == ""):
+		return fmt.Errorf("the hub's URL must look like https://hub.example.com:443, not %q", o.URL)
+	case o.MemberGrace <= link.HeartbeatInterval:
+		return fmt.Errorf("a member's grace period of %s is no longer than the %s between its heartbeats", o.MemberGrace, link.HeartbeatInterval)
+	default:
+		return nil
+	}
+}
+
+// ready does not depend on an external NATS server: admission must work while that is down.
+func (r *replica) ready() error {
+	if !r.serving.Load() {
+		return errors.New("the hub is still listing its cluster")
+	}
+	return nil
+}
+
+func (r *replica) run(ctx context.Context) error {
+	direct, err := client.New(r.config, client.Options{})
+	if err != nil {
+		return fmt.Errorf("connecting to the hub's cluster: %w", err)
+	}
+	if r.keys, err = server.LoadKeys(ctx, direct, r.Namespace); err != nil {
+		return err
+	}
+	if err := server.PublishInfo(ctx, direct, r.Namespace, r.URL, r.keys); err != nil {
+		return err
+	}
+	if r.NATSURL == "" {
+		r.broker, err = server.EmbeddedBroker(r.keys, r.Log.WithName("nats"))
+	} else {
+		r.broker, err = server.ExternalBroker(r.NATSURL, r.NATSCAs)
+	}
+	if err != nil {
+		return err
+	}
+	defer r.broker.Close()
+	if r.conn, err = r.broker.Connect(r.keys, r.Log); err != nil {
+		return err
+	}
+	defer r.conn.Close()
+
+	mgr, err := r.newManager()
+	if err != nil {
+		return err
+	}
+	members := join.NewRegistry(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace)
+	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
+	if err := errors.Join(
+		r.addControllers(ctx, mgr, members, exchange),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return exchange.Serve(ctx, r.conn) })),
+		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.serve(ctx, mgr, members) })),
+	); err != nil {
+		return fmt.Errorf("setting up the hub: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+// serve runs what every replica offers, leader or not.
+func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.Registry) error {
+	if err := server.AnswerCallouts(ctx, r.conn, r.keys, members, r.Log.WithName("callout")); err != nil {
+		return err
+	}
+	public, _ := url.Parse(r.URL) // validated
+	port, err := r.keys.Listen(r.Port, link.ServerName, public.Hostname())
+	if err != nil {
+		return err
+	}
+	webhookHost, _, _ := net.SplitHostPort(r.Webhook.Addr().String()) // for a hub that runs outside its cluster
+	webhook, err := r.keys.Listen(r.Webhook, "berth-hub-webhook."+r.Namespace+".svc", webhookHost)
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("POST "+link.JoinPath, members.Handler())
+	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return operator.Serve(ctx, port, routes, r.Log.WithName("port")) })
+	group.Go(func() error {
+		return operator.Serve(ctx, webhook, admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace), r.Log.WithName("admission"))
+	})
+	r.serving.Store(true)
+	return group.Wait()
+}

@@ -1,0 +1,176 @@
+// Package member keeps each MemberCluster: it admits the joined identity to the link, shows health,
+// capacity and orphans in status, and lets a member go when nothing is placed on it.
+package member
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/join"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/hub/internal/wake"
+	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+// IndexWorkspacesByMember finds the workspaces that have a placement on a member.
+const IndexWorkspacesByMember = "member.placements"
+
+// figuresDelay gathers changes to counts and capacity, so that a busy member costs few writes.
+const figuresDelay = 2 * time.Second
+
+type reconciler struct {
+	client   client.Client
+	events   events.EventRecorder
+	registry *join.Registry
+	exchange *delivery.Exchange
+	ledger   *scheduler.Ledger
+}
+
+type queue = wake.Queue[reconcile.Request]
+
+// Setup adds the MemberCluster controller.
+func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, exchange *delivery.Exchange, ledger *scheduler.Ledger) error {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, IndexWorkspacesByMember, placedOn); err != nil {
+		return fmt.Errorf("indexing workspaces by member: %w", err)
+	}
+	r := &reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), registry: registry, exchange: exchange, ledger: ledger}
+	recount := func(ws client.Object, q queue) {
+		for _, name := range placedOn(ws) {
+			q.AddAfter(request(name), figuresDelay)
+		}
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&berth.MemberCluster{}).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.boundBy)).
+		Watches(&berth.Workspace{}, handler.Funcs{
+			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { recount(e.Object, q) },
+			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+				recount(e.ObjectOld, q)
+				recount(e.ObjectNew, q)
+			},
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { recount(e.Object, q) },
+		}).
+		WatchesRawSource(wake.Source(func(_ context.Context, q queue) {
+			exchange.SubscribeHealth(func(name string) { q.Add(request(name)) })
+			exchange.Subscribe(link.KindWorkspace, func(name string, _ link.Key) { q.AddAfter(request(name), figuresDelay) })
+			ledger.Subscribe(func(name string, _ scheduler.Change) { q.AddAfter(request(name), figuresDelay) })
+		})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: operator.RetryLimiter[reconcile.Request]()}).
+		Complete(r)
+}
+
+func request(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
+}
+
+func placedOn(object client.Object) []string {
+	var members []string
+	if ws, ok := object.(*berth.Workspace); ok {
+		for _, placement := range ws.Status.Placements {
+			members = append(members, placement.Cluster)
+		}
+	}
+	return members
+}
+
+func (r *reconciler) boundBy(_ context.Context, secret client.Object) []reconcile.Request {
+	if name, isBinding := r.registry.MemberOf(secret); isBinding {
+		return []reconcile.Request{request(name)}
+	}
+	return nil
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	var cluster berth.MemberCluster
+	err := r.client.Get(ctx, req.NamespacedName, &cluster)
+	switch {
+	case apierrors.IsNotFound(err):
+		r.exchange.Expel(req.Name)
+		return reconcile.Result{}, nil
+	case err == nil:
+		err = r.reconcile(ctx, &cluster)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		err = nil // the change that got there first wakes us again
+	}
+	return reconcile.Result{}, err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster) error {
+	binding, err := r.registry.Binding(ctx, cluster.Name)
+	if err != nil {
+		return fmt.Errorf("reading the binding: %w", err)
+	}
+	r.exchange.Admit(cluster.Name, delivery.Identity(binding))
+	if err := r.ledger.Restore(ctx, r.client); err != nil {
+		return err
+	}
+	var placed berth.WorkspaceList
+	if err := r.client.List(ctx, &placed, client.MatchingFields{IndexWorkspacesByMember: cluster.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing workspaces: %w", err)
+	}
+
+	if cluster.DeletionTimestamp.IsZero() {
+		if err := operator.SetFinalizer(ctx, r.client, cluster, berth.FinalizerMember, true); err != nil {
+			return err
+		}
+	} else if len(placed.Items) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
+		return r.release(ctx, cluster)
+	}
+	return r.writeStatus(ctx, cluster, nextStatus(cluster, facts{
+		clusterID: binding.ClusterID,
+		health:    r.exchange.Health(cluster.Name),
+		capacity:  r.ledger.Capacity(cluster.Name),
+		placed:    placed.Items,
+		held:      r.exchange.Reports(cluster.Name, link.KindWorkspace),
+		now:       metav1.Now(),
+	}))
+}
+
+func (r *reconciler) release(ctx context.Context, cluster *berth.MemberCluster) error {
+	if err := r.registry.Unbind(ctx, cluster.Name); err != nil {
+		return err
+	}
+	return operator.SetFinalizer(ctx, r.client, cluster, berth.FinalizerMember, false)
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, cluster *berth.MemberCluster, next berth.MemberClusterStatus) error {
+	if equality.Semantic.DeepEqual(cluster.Status, next) {
+		return nil
+	}
+	before := cluster.Status.Conditions
+	cluster.Status = next
+	if err := r.client.Status().Update(ctx, cluster); err != nil {
+		return fmt.Errorf("writing status: %w", err)
+	}
+	for _, condition := range next.Conditions {
+		old := meta.FindStatusCondition(before, condition.Type)
+		if (old == nil && condition.Reason != berth.ReasonClockSkewed) || (old != nil && old.Reason == condition.Reason) {
+			continue
+		}
+		severity := corev1.EventTypeWarning
+		if condition.Status == metav1.ConditionTrue {
+			severity = corev1.EventTypeNormal
+		}
+		r.events.Eventf(cluster, nil, severity, condition.Reason, "Observe", "%s", operator.Truncate(condition.Message, 1024))
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package workspace is the hub's side of a Workspace. Each pass plans (where it is, what it needs,
+// what to order), records the plan in status, and only then hands the order to delivery, so a member
+// never runs what a restarted hub would not remember. It alone writes a Workspace's status.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+const (
+	// A step on the way to Running is shown only if the status before it has stood this long, and only
+	// so many are written each second. A quick start, or a burst of them, then costs no writes for steps.
+	progressDelay      = 500 * time.Millisecond
+	progressPerSecond  = 10
+	progressRetryDelay = 2 * time.Second
+)
+
+type reconciler struct {
+	client   client.Client
+	events   events.EventRecorder
+	exchange *delivery.Exchange
+	ledger   *scheduler.Ledger
+
+	commitments    *commitments
+	waiting        *waitingRoom
+	progressBudget *rate.Limiter
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if err := r.ledger.Restore(ctx, r.client); err != nil {
+		return reconcile.Result{}, err
+	}
+	var ws berth.Workspace
+	if err := r.client.Get(ctx, req.NamespacedName, &ws); apierrors.IsNotFound(err) {
+		r.waiting.leave(req.NamespacedName)
+		r.commitments.drop(req.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	again, err := r.reconcile(ctx, &ws)
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
+	}
+	return reconcile.Result{RequeueAfter: again}, err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again time.Duration, err error) {
+	// The webhook adds the finalizer, but a workspace may have been restored or replaced without it.
+	if ws.DeletionTimestamp.IsZero() {
+		if err := operator.SetFinalizer(ctx, r.client, ws, berth.FinalizerWorkspace, true); err != nil {
+			return 0, err
+		}
+	}
+	// Entering before planning means that room freed meanwhile is not missed.
+	r.waiting.enter(ws)
+	p := &plan{workspace: ws, id: ws.Status.ID, placement: activePlacement(&ws.Status)}
+	recorded := *p
+	r.commitments.note(&recorded)
+	if err = r.plan(ctx, p); err == nil && p.finished {
+		return 0, client.IgnoreNotFound(operator.SetFinalizer(ctx, r.client, ws, berth.FinalizerWorkspace, false))
+	}
+	if err == nil {
+		again, err = r.writeStatus(ctx, ws, nextStatus(p, metav1.Now()))
+	}
+	if err != nil {
+		r.commitments.undo(p, &recorded)
+		return 0, err
+	}
+	r.commitments.keep(p)
+	if !p.waits() {
+		r.waiting.leave(client.ObjectKeyFromObject(ws))
+	}
+	if again == 0 && p.inFlight() && !p.overdue {
+		again = deliveryPatience
+	}
+	return again, r.takeRedirects(ctx, p)
+}
+
+func activePlacement(status *berth.WorkspaceStatus) *berth.Placement {
+	for _, placement := range status.Placements {
+		if placement.Role == berth.PlacementActive && status.ID != "" {
+			return &placement
+		}
+	}
+	return nil
+}
+
+// writeStatus returns how soon to come back if it put the write off.
+func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next berth.WorkspaceStatus) (time.Duration, error) {
+	if equality.Semantic.DeepEqual(ws.Status, next) {
+		return 0, nil
+	}
+	key := client.ObjectKeyFromObject(ws)
+	if onlyProgress(&ws.Status, &next) {
+		if wait := progressDelay - r.commitments.sinceWrite(key); wait > 0 {
+			return wait, nil
+		}
+		if !r.progressBudget.Allow() {
+			return progressRetryDelay, nil
+		}
+	}
+	before := ws.Status
+	ws.Status = next
+	if err := r.client.Status().Update(ctx, ws); err != nil {
+		return 0, fmt.Errorf("writing status: %w", err)
+	}
+	r.commitments.wrote(key, ws.ResourceVersion)
+	for _, e := range transitions(&before, &next) {
+		r.events.Eventf(ws, nil, e.severity, e.reason, e.action, "%s", e.note)
+	}
+	return 0, nil
+}
+
+// takeRedirects comes last in a pass, so that a redirect which admission refuses holds up nothing else.
+func (r *reconciler) takeRedirects(ctx context.Context, p *plan) error {
+	ws := p.workspace
+	if !ws.Spec.Paused || ws.Spec.DeferUpdates || !ws.DeletionTimestamp.IsZero() || p.resolution == nil || !p.resolution.Redirected() {
+		return nil
+	}
+	options := berth.WorkspaceOptions{ImageConfig: p.resolution.Options.ImageConfig.Desired, PodConfig: p.resolution.Options.PodConfig.Desired}
+	patch := client.MergeFromWithOptions(ws.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	ws.Spec.PodTemplate.Options = options
+	err := r.client.Patch(ctx, ws, patch)
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) {
+		r.events.Eventf(ws, nil, "Warning", "RedirectRefused", "Redirect", "%s", note(refusal.Error()))
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("taking redirects: %w", err)
+	}
+	r.events.Eventf(ws, nil, "Normal", "Redirected", "Redirect", "Now uses image %q and size %q", options.ImageConfig, options.PodConfig)
+	return nil
+}

@@ -1,0 +1,138 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// fleet is the members as one pass sees them.
+type fleet struct {
+	candidates []scheduler.Candidate
+	// awaited may still report in; unheard are silent, and have not reported since this hub started.
+	awaited, unheard []*berth.MemberCluster
+}
+
+func (r *reconciler) fleet(ctx context.Context) (fleet, error) {
+	var clusters berth.MemberClusterList
+	if err := r.client.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
+		return fleet{}, fmt.Errorf("listing members: %w", err)
+	}
+	var f fleet
+	for i := range clusters.Items {
+		cluster := &clusters.Items[i]
+		health := r.exchange.Health(cluster.Name)
+		state := member.State(cluster, health)
+		f.candidates = append(f.candidates, scheduler.Candidate{Cluster: cluster, Connected: state == delivery.Connected})
+		if state == delivery.Awaited {
+			f.awaited = append(f.awaited, cluster)
+		} else if state == delivery.Silent && !health.Known {
+			f.unheard = append(f.unheard, cluster)
+		}
+	}
+	return f, nil
+}
+
+func (r *reconciler) namespaceOf(ctx context.Context, ws *berth.Workspace) (*corev1.Namespace, error) {
+	var namespace corev1.Namespace
+	if err := r.client.Get(ctx, client.ObjectKey{Name: ws.Namespace}, &namespace, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("reading the namespace: %w", err)
+	}
+	return &namespace, nil
+}
+
+// permitted returns the sorted names of those members that may hold the workspace.
+func permitted(clusters []*berth.MemberCluster, ws *berth.Workspace, namespace *corev1.Namespace) []string {
+	var names []string
+	for _, cluster := range clusters {
+		if scheduler.Permits(ws.Spec.Placement, namespace, cluster) == (scheduler.Rejection{}) {
+			names = append(names, cluster.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// locate finds the copy that the workspace has already, if any: the one that its status records, or
+// else one to adopt, as after the hub was restored without status.
+func (r *reconciler) locate(ctx context.Context, p *plan) error {
+	if p.placement != nil {
+		if err := r.lookUpMember(ctx, p); err != nil || !p.connected() {
+			return err
+		}
+		if held := r.exchange.View(p.placement.Cluster, p.site().key).Report; held != nil {
+			if held.Epoch > p.placement.Epoch { // the status is from an older backup
+				p.placement = p.placement.DeepCopy()
+				p.placement.Epoch = held.Epoch
+			}
+			return nil
+		}
+	}
+	return r.adopt(ctx, p)
+}
+
+func (r *reconciler) adopt(ctx context.Context, p *plan) error {
+	ws := p.workspace
+	members, err := r.fleet(ctx)
+	if err != nil {
+		return err
+	}
+	namespace, err := r.namespaceOf(ctx, ws)
+	if err != nil {
+		return err
+	}
+	// A member's word that it has a copy counts only if it could have been given one.
+	eligible := func(name string) bool {
+		// Moving a placed workspace to another member's copy could swap its files for older ones.
+		if p.placement != nil && name != p.placement.Cluster && namesClaims(p) {
+			return false
+		}
+		return slices.ContainsFunc(members.candidates, func(c scheduler.Candidate) bool {
+			return c.Cluster.Name == name && scheduler.Permits(ws.Spec.Placement, namespace, c.Cluster) == (scheduler.Rejection{})
+		})
+	}
+	copies := r.exchange.Copies(link.Key{Kind: link.KindWorkspace, Namespace: ws.Namespace, Name: ws.Name})
+	if chosen, epoch := chooseCopy(copies, ws.Spec.Owner, eligible); chosen != nil {
+		p.id, p.adopted = chosen.Report.ID, true
+		p.placement = &berth.Placement{Cluster: chosen.Member, Epoch: epoch, Role: berth.PlacementActive}
+		return r.lookUpMember(ctx, p)
+	}
+	if awaited := permitted(members.awaited, ws, namespace); p.placement == nil && len(awaited) > 0 {
+		return waitFor(berth.ReasonAwaitingMembers, fmt.Sprintf(
+			"Waiting a few seconds to hear from %s, in case the workspace is there already", strings.Join(awaited, ", ")))
+	}
+	return nil
+}
+
+func namesClaims(p *plan) bool { return p.resolution == nil || len(claimsOf(p)) > 0 }
+
+// chooseCopy picks the owner's copy of the highest epoch, and an epoch that no other copy has reached.
+// A copy that is being deleted never passes to a new workspace.
+func chooseCopy(copies []delivery.Copy, owner string, eligible func(member string) bool) (chosen *delivery.Copy, epoch int64) {
+	copies = slices.DeleteFunc(copies, func(c delivery.Copy) bool {
+		facts, err := link.Decode[link.WorkspaceFacts](c.Report.Key, c.Report.Body)
+		return err != nil || facts.Deleting || facts.Owner != owner || c.Report.ID == "" || !eligible(c.Member)
+	})
+	if len(copies) == 0 {
+		return nil, 0
+	}
+	slices.SortFunc(copies, func(a, b delivery.Copy) int {
+		return cmp.Or(cmp.Compare(b.Report.Epoch, a.Report.Epoch), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Report.ID, b.Report.ID))
+	})
+	epoch = max(1, copies[0].Report.Epoch)
+	if len(copies) > 1 && copies[1].Report.Epoch >= epoch {
+		epoch++
+	}
+	return &copies[0], epoch
+}

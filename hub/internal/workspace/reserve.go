@@ -1,0 +1,85 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// reserve gives a workspace that is to run a member and room there, and takes a paused one's room back.
+func (r *reconciler) reserve(ctx context.Context, p *plan) error {
+	if p.workspace.Spec.Paused {
+		if p.placement != nil {
+			p.placement = &berth.Placement{Cluster: p.placement.Cluster, Epoch: p.placement.Epoch, Role: p.placement.Role}
+		}
+		return nil
+	}
+	if p.blocked != nil {
+		return nil
+	}
+	namespace, err := r.namespaceOf(ctx, p.workspace)
+	if err != nil {
+		return err
+	}
+	demand := &scheduler.Demand{
+		Namespace: namespace,
+		Policy:    p.workspace.Spec.Placement,
+		Requests:  scheduler.Requests(&p.resolution.Template),
+		Size:      p.resolution.Template.Size,
+	}
+	templates, err := r.tieClaims(ctx, p, demand)
+	if err != nil {
+		return err
+	}
+	if p.placement == nil {
+		err = r.place(ctx, p, demand)
+	} else {
+		err = r.refit(p, demand)
+	}
+	if err != nil {
+		return err
+	}
+	return r.assignTemplates(ctx, templates, p.placement.Cluster)
+}
+
+func (r *reconciler) place(ctx context.Context, p *plan, demand *scheduler.Demand) error {
+	members, err := r.fleet(ctx)
+	if err != nil {
+		return err
+	}
+	for _, other := range r.exchange.Copies(link.Key{Kind: link.KindWorkspace, Namespace: p.workspace.Namespace, Name: p.workspace.Name}) {
+		demand.NameTakenOn = append(demand.NameTakenOn, other.Member)
+	}
+	id := newID()
+	decision := r.ledger.Place(id, demand, members.candidates)
+	if decision.Cluster == "" {
+		return waitFor(berth.ReasonNoMemberFits, decision.Explain(demand.Policy))
+	}
+	p.id = id
+	p.placement = &berth.Placement{Cluster: decision.Cluster, Epoch: 1, Role: berth.PlacementActive, Node: decision.Node, Reserved: demand.Requests}
+	return r.lookUpMember(ctx, p)
+}
+
+func (r *reconciler) refit(p *plan, demand *scheduler.Demand) error {
+	if equality.Semantic.DeepEqual(p.placement.Reserved, demand.Requests) {
+		return nil
+	}
+	node, rejection := r.ledger.Refit(p.placement.Cluster, p.id, demand)
+	if rejection != (scheduler.Rejection{}) {
+		return waitFor(berth.ReasonNoMemberFits, fmt.Sprintf(
+			"Waiting for room on its member %s: %s; pause another workspace there, or pick a smaller size", p.placement.Cluster, rejection.Detail))
+	}
+	p.placement = p.placement.DeepCopy()
+	p.placement.Node, p.placement.Reserved = node, demand.Requests
+	return nil
+}
+
+// newID returns 80 random bits that are valid as an object's name and as a label's value.
+func newID() string { return strings.ToLower(rand.Text()[:16]) }
