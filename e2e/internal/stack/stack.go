@@ -1,0 +1,169 @@
+// Package stack runs a hub and several agents on envtest clusters, under the charts' own RBAC and
+// webhooks, with a relay on each link that a test can break.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"helm.sh/helm/v4/pkg/chart/common"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-project/berth/e2e/fleet"
+	"github.com/berth-project/berth/e2e/fleet/standin"
+	"github.com/berth-project/berth/pkg/operator"
+)
+
+// Namespace is where the hub and the agents are installed.
+const Namespace = "berth-system"
+
+// Options describe a Stack.
+type Options struct {
+	// Members names the clusters beside the hub's.
+	Members []string
+	// StandIns run in each member. The default is all of them.
+	StandIns []standin.StandIn
+	Provider fleet.Envtest
+	Log      logr.Logger
+}
+
+// Stack is a hub cluster and member clusters with the charts installed. Start runs no program and joins
+// no member.
+type Stack struct {
+	Fleet   *fleet.Fleet
+	Hub     *Hub
+	Members map[string]*Member
+
+	mu       sync.Mutex
+	cleanups []func()
+}
+
+// Cluster is one cluster, and the account of the Berth program in it.
+type Cluster struct {
+	Name string
+	// Client is an administrator's, with no cache.
+	Client client.WithWatch
+	Admin  *rest.Config
+	// Account has only the rights that the chart gives the program.
+	Account *rest.Config
+	Log     logr.Logger
+}
+
+// Start starts the clusters. The context bounds their stand-ins too.
+func Start(ctx context.Context, options Options) (*Stack, error) {
+	specs := []fleet.Spec{{Name: "hub"}}
+	for _, name := range options.Members {
+		specs = append(specs, fleet.Spec{Name: name})
+	}
+	clusters, err := fleet.Start(ctx, options.Provider, specs...)
+	if err != nil {
+		return nil, err
+	}
+	s := &Stack{Fleet: clusters, Hub: &Hub{}, Members: map[string]*Member{}}
+	var group errgroup.Group
+	group.Go(func() error { return s.installHub(ctx, options) })
+	for _, name := range options.Members {
+		m := &Member{}
+		s.Members[name] = m
+		group.Go(func() error { return s.installMember(ctx, m, name, options) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	for _, m := range s.Members {
+		m.Link.SetTarget(s.Hub.Port.Addr())
+	}
+	return s, nil
+}
+
+func (s *Stack) installHub(ctx context.Context, options Options) (err error) {
+	h := s.Hub
+	if h.Port, err = s.relay(); err != nil {
+		return err
+	}
+	if h.Webhook, err = s.relay(); err != nil {
+		return err
+	}
+	h.Cluster, err = s.installChart(ctx, "hub", "berth-hub", nil, h.Webhook.Addr(), options.Log)
+	return err
+}
+
+func (s *Stack) installMember(ctx context.Context, m *Member, name string, options Options) (err error) {
+	if m.Link, err = s.relay(); err != nil {
+		return err
+	}
+	if m.Cluster, err = s.installChart(ctx, name, "berth-agent", common.Values{"hubURL": m.HubURL()}, "", options.Log); err != nil {
+		return err
+	}
+	if options.StandIns == nil {
+		options.StandIns = standin.All(standin.Kubelet{})
+	}
+	stop, err := standin.Start(ctx, m.Admin, options.StandIns...)
+	if err == nil {
+		s.onStop(stop)
+	}
+	return err
+}
+
+func (s *Stack) installChart(ctx context.Context, name, chart string, values common.Values, webhook string, log logr.Logger) (c Cluster, err error) {
+	c = Cluster{Name: name, Admin: s.Fleet.Cluster(name).Config(), Log: log.WithName(name)}
+	if c.Client, err = client.NewWithWatch(c.Admin, client.Options{Scheme: operator.NewScheme()}); err != nil {
+		return c, err
+	}
+	if err := c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}); err != nil {
+		return c, err
+	}
+	if err := install(ctx, c.Client, chart, values, webhook); err != nil {
+		return c, err
+	}
+	c.Account, err = s.Fleet.Cluster(name).ServiceAccountConfig(ctx, Namespace, chart)
+	return c, err
+}
+
+func (s *Stack) relay() (*fleet.Relay, error) {
+	relay, err := fleet.NewRelay("")
+	if err == nil {
+		s.onStop(relay.Close)
+	}
+	return relay, err
+}
+
+func (s *Stack) onStop(cleanup func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleanups = append(s.cleanups, cleanup)
+}
+
+// Stop stops the programs and the clusters.
+func (s *Stack) Stop() error {
+	err := s.Hub.Stop()
+	for _, m := range s.Members {
+		err = errors.Join(err, m.Stop())
+	}
+	for _, cleanup := range s.cleanups {
+		cleanup()
+	}
+	return errors.Join(err, s.Fleet.Stop())
+}
+
+// Until calls check until it returns nil. If the time runs out first, it returns check's last error.
+func Until(ctx context.Context, timeout time.Duration, check func() error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("after %s: %w", timeout, errors.Join(last, ctx.Err()))
+	}
+	return nil
+}
