@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,9 +86,15 @@ func awaitHub(ctx context.Context, w *waiter, hub *cluster, r release.Release) e
 	if err != nil {
 		return err
 	}
+	// The hub admits no workspace in its own namespace.
+	namespace := metav1.NamespaceDefault
+	if namespace == r.Namespace {
+		namespace = metav1.NamespaceSystem
+	}
+	name := "install-probe-" + rand.String(8) // one for all tries, so that a repeated error is printed once
 	return w.poll(ctx, "the hub's webhook", func(ctx context.Context) (string, error) {
 		probe := &berth.Workspace{
-			ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, GenerateName: "install-probe-"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 			Spec:       berth.WorkspaceSpec{Kind: "install-probe"},
 		}
 		switch err := quiet.Create(ctx, probe, client.DryRunAll); {
