@@ -48,6 +48,11 @@ type Options struct {
 	Proxy func(hub *url.URL) (*url.URL, error)
 	// ExtraCAs, in PEM, are trusted for a proxy or an ingress on the way to the hub.
 	ExtraCAs []byte
+	// Image is Berth's own image, which node daemons, sidecars and clean-up Jobs run. Without it they
+	// cannot be made, and whatever needs one says so.
+	Image string
+	// ImagePullPolicy is that image's. Defaults to IfNotPresent.
+	ImagePullPolicy corev1.PullPolicy
 	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
 	LeaseIdentity string
 	// Status, if set, serves /metrics, /healthz and /readyz. Run closes it.

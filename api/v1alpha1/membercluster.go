@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -88,10 +89,19 @@ type MemberTaint struct {
 
 // MemberDefaults fit workspaces to one member.
 type MemberDefaults struct {
-	// storageClassName is the class of claims made from templates that name none. If omitted, the
+	// storageClassName is the class of homes and claim templates that name none. If omitted, the
 	// member's default class is used.
 	// +optional
 	StorageClassName ObjectName `json:"storageClassName,omitempty"`
+
+	// storageSize is the size of new homes that give none. Defaults to 10Gi.
+	// +optional
+	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
+
+	// commonClaimName names an admin's existing claim, in each namespace, to hold new Common homes
+	// that name neither a claim nor a class. If omitted, Berth makes one.
+	// +optional
+	CommonClaimName ObjectName `json:"commonClaimName,omitempty"`
 
 	// registryMirror, a host with an optional path, replaces the registry of every image in the pods
 	// that Berth makes here.

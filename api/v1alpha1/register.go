@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&WorkspaceKind{}, &WorkspaceKindList{},
 		&WorkspaceOperation{}, &WorkspaceOperationList{},
 		&MemberCluster{}, &MemberClusterList{},
+		&LocalStorage{}, &LocalStorageList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

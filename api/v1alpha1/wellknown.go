@@ -30,6 +30,8 @@ const AnnotationAbandon = "berth.dev/abandon"
 const (
 	// FinalizerWorkspace holds a workspace until every member with a copy confirms its removal.
 	FinalizerWorkspace = "berth.dev/workspace"
+	// FinalizerLocalStorage holds a LocalStorage until every member confirms its removal.
+	FinalizerLocalStorage = "berth.dev/local-storage"
 	// FinalizerMember holds a MemberCluster while workspaces are placed on it.
 	FinalizerMember = "berth.dev/member"
 )
@@ -38,7 +40,7 @@ const (
 const (
 	// ConditionScheduled is true once a workspace has a member with room for it.
 	ConditionScheduled = "Scheduled"
-	// ConditionStorageReady is true once every claim that a workspace names is bound on its member.
+	// ConditionStorageReady is true once every claim of a workspace is bound on its member.
 	ConditionStorageReady = "StorageReady"
 	// ConditionReady is true for a workspace that is running and for a member that is connected.
 	ConditionReady = "Ready"
@@ -79,6 +81,9 @@ const (
 	ReasonImagePullFailed    = "ImagePullFailed"
 	ReasonContainerFailed    = "ContainerFailed"
 	ReasonVolumeNotAvailable = "VolumeNotAvailable"
+	ReasonHomeLost           = "HomeLost"
+	ReasonCleaningUp         = "CleaningUp"
+	ReasonCleanUpFailed      = "CleanUpFailed"
 	ReasonNodeLost           = "NodeLost"
 )
 

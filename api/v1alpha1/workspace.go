@@ -45,6 +45,9 @@ type WorkspaceList struct {
 }
 
 // WorkspaceSpec is what a workspace's owner asks for.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.storage) || !has(self.podTemplate) || !has(self.podTemplate.volumes) || !has(self.podTemplate.volumes.home)",message="set storage or podTemplate.volumes.home, not both"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.storage) || oldSelf.storage.type == 'Ephemeral' || (has(self.storage) && self.storage.type == oldSelf.storage.type)",message="storage.type cannot change once it is persistent, since that would strand the files"
 type WorkspaceSpec struct {
 	// kind names the WorkspaceKind that the pod is built from. Immutable.
 	// +required
@@ -77,6 +80,11 @@ type WorkspaceSpec struct {
 	// podTemplate holds the owner's choices for the pod. Changing it replaces a running pod.
 	// +optional
 	PodTemplate WorkspacePodTemplate `json:"podTemplate,omitzero"`
+
+	// storage asks for a home that Berth makes and removes, in place of podTemplate.volumes.home. If
+	// both are omitted, the kind's storage is copied here when the workspace is created.
+	// +optional
+	Storage *WorkspaceStorage `json:"storage,omitempty"`
 
 	// placement limits the members that the scheduler may choose. It is read when the workspace is
 	// first placed.
@@ -135,8 +143,8 @@ type PodMetadata struct {
 // WorkspaceVolumes names the objects that a workspace mounts. A claim lives on one member and ties the
 // workspace to it. Secrets and ConfigMaps are copied from the hub.
 type WorkspaceVolumes struct {
-	// home is a claim to mount at the kind's home path. If omitted, nothing is mounted there, and
-	// files are lost when the container stops.
+	// home is a claim to mount at the kind's home path. Without it or spec.storage, nothing is
+	// mounted there, and files are lost when the container stops.
 	// +optional
 	Home ObjectName `json:"home,omitempty"`
 

@@ -87,6 +87,10 @@ type WorkspaceStatus struct {
 	// +optional
 	PodTemplatePod PodDetails `json:"podTemplatePod,omitzero"`
 
+	// storage describes a persistent home that Berth manages.
+	// +optional
+	Storage StorageStatus `json:"storage,omitzero"`
+
 	// activity is what the kind's activity probe has found.
 	// +optional
 	Activity Activity `json:"activity,omitzero"`
@@ -120,7 +124,7 @@ type Placement struct {
 	// +kubebuilder:validation:MaxLength=253
 	Node string `json:"node,omitempty"`
 
-	// reserved is the room held for the pod. Absent while the workspace is paused.
+	// reserved is the room held for the pod, and for local volumes that are yet to be made. Absent while the workspace is paused.
 	// +optional
 	Reserved corev1.ResourceList `json:"reserved,omitempty"`
 }

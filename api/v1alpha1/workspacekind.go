@@ -47,6 +47,11 @@ type WorkspaceKindSpec struct {
 	// +required
 	PodTemplate KindPodTemplate `json:"podTemplate"`
 
+	// storage is the default home of new workspaces that name no home claim. Changing it does not
+	// affect those that exist.
+	// +optional
+	Storage *WorkspaceStorage `json:"storage,omitempty"`
+
 	// activityRules are idle policies, in order. The first that matches decides.
 	// +optional
 	// +listType=atomic

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
+	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
 // The kinds that cross the link, with the body of each one's items and reports.
@@ -17,18 +18,22 @@ const (
 	KindConfigMap      = Kind(member.ReferenceConfigMap) // Data down; reports have no body
 	KindClaim          = Kind(member.ReferenceClaim)     // ClaimTemplate down, ClaimFacts up
 	KindNode      Kind = "Node"                          // NodeFacts up
+	// KindLocalStorage has member.AssignedLocalStorageSpec down and LocalStorageFacts up.
+	KindLocalStorage Kind = "LocalStorage"
+	// KindNodeStorage has NodeStorageFacts up, under the name of each node that offers local volumes.
+	KindNodeStorage Kind = "NodeStorage"
 	// KindClosedNamespace is reported, with no body, for each namespace that the agent may not work in.
 	KindClosedNamespace Kind = "ClosedNamespace"
 )
 
 // ItemBody is the body of an item of some kind.
 type ItemBody interface {
-	WorkspaceOrder | Data | ClaimTemplate
+	WorkspaceOrder | Data | ClaimTemplate | member.AssignedLocalStorageSpec
 }
 
 // ReportBody is the body of a report of some kind.
 type ReportBody interface {
-	WorkspaceFacts | ClaimFacts | NodeFacts
+	WorkspaceFacts | ClaimFacts | NodeFacts | LocalStorageFacts | NodeStorageFacts
 }
 
 // Decode reads the body of an item or a report.
@@ -117,4 +122,20 @@ type NodeFacts struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// Others is what pods other than workspaces request. Workspaces report their own.
 	Others corev1.ResourceList `json:"others,omitempty"`
+}
+
+// LocalStorageFacts is what a member knows of a LocalStorage.
+type LocalStorageFacts struct {
+	Class    berth.LocalStorageClass `json:"class"`
+	Deleting bool                    `json:"deleting,omitempty"`
+	// Generation is as in [WorkspaceFacts].
+	Generation int64                             `json:"generation"`
+	Status     member.AssignedLocalStorageStatus `json:"status,omitzero"`
+}
+
+// NodeStorageFacts describes the room for local volumes on a node.
+type NodeStorageFacts struct {
+	// Free maps each class that the node offers to the size, in bytes, of the largest new volume that
+	// it can take. Volumes that are still being made have been subtracted.
+	Free map[string]int64 `json:"free,omitempty"`
 }

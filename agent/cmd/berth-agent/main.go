@@ -12,10 +12,19 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
+// helpers are the other programs in this binary, by their first argument. Each has flags of its own.
+var helpers = map[string]func(args []string){}
+
 func main() {
+	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
+		helpers[os.Args[1]](os.Args[2:])
+		return
+	}
 	options := agent.Options{Proxy: httpproxy.FromEnvironment().ProxyFunc()}
 	flag.StringVar(&options.HubURL, "hub-url", "", "the https address of the hub's port (required)")
 	flag.StringVar(&options.TokenSecret, "token-secret", "berth-join-token", `the Secret whose key "token" holds the join token`)
+	flag.StringVar(&options.Image, "image", "", "Berth's own image, for node daemons, sidecars and clean-up Jobs")
+	flag.StringVar((*string)(&options.ImagePullPolicy), "image-pull-policy", "IfNotPresent", "that image's pull policy")
 	flag.Func("ca-file", "a PEM bundle of further CAs, for a proxy or an ingress on the way to the hub", func(path string) (err error) {
 		options.ExtraCAs, err = os.ReadFile(path) //nolint:gosec // The admin chooses the path.
 		return err

@@ -9,8 +9,8 @@ import (
 )
 
 // AssignedWorkspace is a member's copy of a hub Workspace, named by the workspace's id. The agent writes
-// it, and undoes edits. Deleting it removes the pod, but never a claim; the hub assigns it again unless
-// it is an orphan.
+// it, and undoes edits. Deleting it removes the pod, and the hub assigns it again unless it is an orphan.
+// Its managed home is erased only if it has the annotation member.berth.dev/erase=true.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -46,6 +46,8 @@ type AssignedWorkspaceList struct {
 }
 
 // AssignedWorkspaceSpec is all that a member needs to run a workspace alone.
+//
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.storage) || oldSelf.storage.type == 'Ephemeral' || (has(self.storage) && self.storage.type == oldSelf.storage.type)",message="the member's copy has a persistent home of another storage.type, and changing it would strand the files"
 type AssignedWorkspaceSpec struct {
 	// namespace is the workspace's namespace, on the hub and here. Immutable.
 	// +required
@@ -88,6 +90,15 @@ type AssignedWorkspaceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	PreferredNode string `json:"preferredNode,omitempty"`
+
+	// storage is the home to make, if Berth manages it.
+	// +optional
+	Storage *berth.WorkspaceStorage `json:"storage,omitempty"`
+
+	// homeClaim is the claim that the hub knows to have held the home. It is never made again.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	HomeClaim string `json:"homeClaim,omitempty"`
 
 	// defaults are the MemberCluster's defaults.
 	// +optional
@@ -135,6 +146,10 @@ type AssignedWorkspaceStatus struct {
 	// Absent unless it is on a node and has not ended.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`
+
+	// storage describes a persistent managed home.
+	// +optional
+	Storage berth.StorageStatus `json:"storage,omitzero"`
 
 	// statefulSetGeneration is the StatefulSet's generation after the agent last wrote it. Any other
 	// generation is drift.

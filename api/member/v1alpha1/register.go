@@ -16,7 +16,10 @@ var GroupVersion = schema.GroupVersion{Group: "member.berth.dev", Version: "v1al
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &AssignedWorkspace{}, &AssignedWorkspaceList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&AssignedWorkspace{}, &AssignedWorkspaceList{},
+		&AssignedLocalStorage{}, &AssignedLocalStorageList{},
+	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -45,8 +45,8 @@ spec:
       openAPIV3Schema:
         description: |-
           AssignedWorkspace is a member's copy of a hub Workspace, named by the workspace's id. The agent writes
-          it, and undoes edits. Deleting it removes the pod, but never a claim; the hub assigns it again unless
-          it is an orphan.
+          it, and undoes edits. Deleting it removes the pod, and the hub assigns it again unless it is an orphan.
+          Its managed home is erased only if it has the annotation member.berth.dev/erase=true.
         properties:
           apiVersion:
             description: |-
@@ -71,6 +71,14 @@ spec:
               defaults:
                 description: defaults are the MemberCluster's defaults.
                 properties:
+                  commonClaimName:
+                    description: |-
+                      commonClaimName names an admin's existing claim, in each namespace, to hold new Common homes
+                      that name neither a claim nor a class. If omitted, Berth makes one.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   env:
                     description: env is added to every container of a workspace that
                       does not set the same name.
@@ -122,13 +130,26 @@ spec:
                     type: string
                   storageClassName:
                     description: |-
-                      storageClassName is the class of claims made from templates that name none. If omitted, the
+                      storageClassName is the class of homes and claim templates that name none. If omitted, the
                       member's default class is used.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  storageSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: storageSize is the size of new homes that give none.
+                      Defaults to 10Gi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                 type: object
+              homeClaim:
+                description: homeClaim is the claim that the hub knows to have held
+                  the home. It is never made again.
+                maxLength: 253
+                type: string
               intent:
                 description: |-
                   intent is a fingerprint of the owner's own choices. A pod made under another intent is replaced;
@@ -177,6 +198,103 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: set
+              storage:
+                description: storage is the home to make, if Berth manages it.
+                properties:
+                  commonClaimName:
+                    description: |-
+                      commonClaimName names an admin's existing claim, on the member, to hold a Common home. Berth
+                      never creates, grows or deletes it. Defaults to the kind's, then to the member's. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  directories:
+                    description: |-
+                      directories are further places to keep files, beside the home. A persistent one cannot be
+                      removed or made ephemeral.
+                    items:
+                      description: StorageDirectory is a further place for a workspace's
+                        files.
+                      properties:
+                        ephemeral:
+                          description: |-
+                            ephemeral makes the directory last only as long as the pod. If false, the default, it shares the
+                            home's claim.
+                          type: boolean
+                        mountPath:
+                          description: mountPath is where the directory appears in
+                            the main container.
+                          maxLength: 4096
+                          minLength: 2
+                          pattern: ^/[^/].*$
+                          type: string
+                        name:
+                          description: name identifies the directory's files, wherever
+                            it is mounted. The name "home" is taken.
+                          maxLength: 40
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the name home is taken
+                            rule: self != 'home'
+                      required:
+                      - mountPath
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  retain:
+                    description: retain keeps the files on the member when the workspace
+                      is deleted. Defaults to the kind's, then to false.
+                    type: boolean
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
+                      the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    description: |-
+                      storageClassName is the class of the claim. Defaults to the kind's, then to the member's
+                      storageClassName, then to that cluster's default class. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  type:
+                    description: |-
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
+                      directory in a claim that the namespace shares). Only Ephemeral can change to another type.
+                    enum:
+                    - Ephemeral
+                    - PerWorkspace
+                    - Common
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-validations:
+                - message: commonClaimName needs type Common
+                  rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: 'an existing claim has its own class: set commonClaimName
+                    or storageClassName'
+                  rule: '!has(self.commonClaimName) || !has(self.storageClassName)'
+                - message: type Ephemeral keeps nothing, so it takes neither storageClassName
+                    nor retain
+                  rule: self.type != 'Ephemeral' || (!has(self.storageClassName) &&
+                    !(has(self.retain) && self.retain))
+                - message: 'type Ephemeral keeps nothing: set ephemeral: true on each
+                    directory, or use another type'
+                  rule: self.type != 'Ephemeral' || !has(self.directories) || self.directories.all(d,
+                    has(d.ephemeral) && d.ephemeral)
               template:
                 description: |-
                   template merges the kind, the chosen options and the owner's choices. The hub has checked it
@@ -189,6 +307,11 @@ spec:
             - namespace
             - template
             type: object
+            x-kubernetes-validations:
+            - message: the member's copy has a persistent home of another storage.type,
+                and changing it would strand the files
+              rule: '!has(oldSelf.storage) || oldSelf.storage.type == ''Ephemeral''
+                || (has(self.storage) && self.storage.type == oldSelf.storage.type)'
           status:
             description: status is what the agent has observed, and reports to the
               hub.
@@ -345,6 +468,39 @@ spec:
                   generation is drift.
                 format: int64
                 type: integer
+              storage:
+                description: storage describes a persistent managed home.
+                properties:
+                  capacity:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: capacity is the size of that claim's volume.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  claimName:
+                    description: |-
+                      claimName is the claim on the member that holds the files. It is set once that claim has been
+                      bound, and from then on Berth never makes it again or uses another.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: message explains a home that is nearly full, or has
+                      not grown as asked.
+                    maxLength: 1024
+                    type: string
+                  nearlyFull:
+                    description: nearlyFull is true if little room is left for them.
+                    type: boolean
+                  used:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: used is roughly what the workspace's files took when
+                      they were last measured, while it ran.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
             type: object
         required:
         - spec

@@ -36,6 +36,8 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - {{ required "set hubURL to the address at which this cluster reaches the hub" .Values.hubURL | print "--hub-url=" | quote }}
             - --token-secret={{ .Values.tokenSecret }}
+            - {{ print "--image=" .Values.image | quote }}
+            - --image-pull-policy={{ .Values.imagePullPolicy }}
             {{- if .Values.caBundle }}
             - --ca-file=/etc/berth/ca/ca.crt
             {{- end }}

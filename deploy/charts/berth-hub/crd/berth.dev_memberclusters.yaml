@@ -80,6 +80,14 @@ spec:
                 description: defaults fit workspaces to this member. Changing them
                   restarts nothing.
                 properties:
+                  commonClaimName:
+                    description: |-
+                      commonClaimName names an admin's existing claim, in each namespace, to hold new Common homes
+                      that name neither a claim nor a class. If omitted, Berth makes one.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   env:
                     description: env is added to every container of a workspace that
                       does not set the same name.
@@ -131,12 +139,20 @@ spec:
                     type: string
                   storageClassName:
                     description: |-
-                      storageClassName is the class of claims made from templates that name none. If omitted, the
+                      storageClassName is the class of homes and claim templates that name none. If omitted, the
                       member's default class is used.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  storageSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: storageSize is the size of new homes that give none.
+                      Defaults to 10Gi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                 type: object
               namespaceSelector:
                 description: |-

@@ -8379,6 +8379,105 @@ spec:
                 - description
                 - displayName
                 type: object
+              storage:
+                description: |-
+                  storage is the default home of new workspaces that name no home claim. Changing it does not
+                  affect those that exist.
+                properties:
+                  commonClaimName:
+                    description: |-
+                      commonClaimName names an admin's existing claim, on the member, to hold a Common home. Berth
+                      never creates, grows or deletes it. Defaults to the kind's, then to the member's. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  directories:
+                    description: |-
+                      directories are further places to keep files, beside the home. A persistent one cannot be
+                      removed or made ephemeral.
+                    items:
+                      description: StorageDirectory is a further place for a workspace's
+                        files.
+                      properties:
+                        ephemeral:
+                          description: |-
+                            ephemeral makes the directory last only as long as the pod. If false, the default, it shares the
+                            home's claim.
+                          type: boolean
+                        mountPath:
+                          description: mountPath is where the directory appears in
+                            the main container.
+                          maxLength: 4096
+                          minLength: 2
+                          pattern: ^/[^/].*$
+                          type: string
+                        name:
+                          description: name identifies the directory's files, wherever
+                            it is mounted. The name "home" is taken.
+                          maxLength: 40
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the name home is taken
+                            rule: self != 'home'
+                      required:
+                      - mountPath
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  retain:
+                    description: retain keeps the files on the member when the workspace
+                      is deleted. Defaults to the kind's, then to false.
+                    type: boolean
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
+                      the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    description: |-
+                      storageClassName is the class of the claim. Defaults to the kind's, then to the member's
+                      storageClassName, then to that cluster's default class. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  type:
+                    description: |-
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
+                      directory in a claim that the namespace shares). Only Ephemeral can change to another type.
+                    enum:
+                    - Ephemeral
+                    - PerWorkspace
+                    - Common
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-validations:
+                - message: commonClaimName needs type Common
+                  rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: 'an existing claim has its own class: set commonClaimName
+                    or storageClassName'
+                  rule: '!has(self.commonClaimName) || !has(self.storageClassName)'
+                - message: type Ephemeral keeps nothing, so it takes neither storageClassName
+                    nor retain
+                  rule: self.type != 'Ephemeral' || (!has(self.storageClassName) &&
+                    !(has(self.retain) && self.retain))
+                - message: 'type Ephemeral keeps nothing: set ephemeral: true on each
+                    directory, or use another type'
+                  rule: self.type != 'Ephemeral' || !has(self.directories) || self.directories.all(d,
+                    has(d.ephemeral) && d.ephemeral)
             required:
             - podTemplate
             - spawner

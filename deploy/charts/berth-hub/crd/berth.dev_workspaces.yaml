@@ -483,8 +483,8 @@ spec:
                         x-kubernetes-list-type: map
                       home:
                         description: |-
-                          home is a claim to mount at the kind's home path. If omitted, nothing is mounted there, and
-                          files are lost when the container stops.
+                          home is a claim to mount at the kind's home path. Without it or spec.storage, nothing is
+                          mounted there, and files are lost when the container stops.
                         maxLength: 253
                         minLength: 1
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -528,9 +528,116 @@ spec:
                         x-kubernetes-list-type: map
                     type: object
                 type: object
+              storage:
+                description: |-
+                  storage asks for a home that Berth makes and removes, in place of podTemplate.volumes.home. If
+                  both are omitted, the kind's storage is copied here when the workspace is created.
+                properties:
+                  commonClaimName:
+                    description: |-
+                      commonClaimName names an admin's existing claim, on the member, to hold a Common home. Berth
+                      never creates, grows or deletes it. Defaults to the kind's, then to the member's. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  directories:
+                    description: |-
+                      directories are further places to keep files, beside the home. A persistent one cannot be
+                      removed or made ephemeral.
+                    items:
+                      description: StorageDirectory is a further place for a workspace's
+                        files.
+                      properties:
+                        ephemeral:
+                          description: |-
+                            ephemeral makes the directory last only as long as the pod. If false, the default, it shares the
+                            home's claim.
+                          type: boolean
+                        mountPath:
+                          description: mountPath is where the directory appears in
+                            the main container.
+                          maxLength: 4096
+                          minLength: 2
+                          pattern: ^/[^/].*$
+                          type: string
+                        name:
+                          description: name identifies the directory's files, wherever
+                            it is mounted. The name "home" is taken.
+                          maxLength: 40
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the name home is taken
+                            rule: self != 'home'
+                      required:
+                      - mountPath
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  retain:
+                    description: retain keeps the files on the member when the workspace
+                      is deleted. Defaults to the kind's, then to false.
+                    type: boolean
+                  size:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
+                      the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    description: |-
+                      storageClassName is the class of the claim. Defaults to the kind's, then to the member's
+                      storageClassName, then to that cluster's default class. Immutable.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  type:
+                    description: |-
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
+                      directory in a claim that the namespace shares). Only Ephemeral can change to another type.
+                    enum:
+                    - Ephemeral
+                    - PerWorkspace
+                    - Common
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-validations:
+                - message: commonClaimName needs type Common
+                  rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: 'an existing claim has its own class: set commonClaimName
+                    or storageClassName'
+                  rule: '!has(self.commonClaimName) || !has(self.storageClassName)'
+                - message: type Ephemeral keeps nothing, so it takes neither storageClassName
+                    nor retain
+                  rule: self.type != 'Ephemeral' || (!has(self.storageClassName) &&
+                    !(has(self.retain) && self.retain))
+                - message: 'type Ephemeral keeps nothing: set ephemeral: true on each
+                    directory, or use another type'
+                  rule: self.type != 'Ephemeral' || !has(self.directories) || self.directories.all(d,
+                    has(d.ephemeral) && d.ephemeral)
             required:
             - kind
             type: object
+            x-kubernetes-validations:
+            - message: set storage or podTemplate.volumes.home, not both
+              rule: '!has(self.storage) || !has(self.podTemplate) || !has(self.podTemplate.volumes)
+                || !has(self.podTemplate.volumes.home)'
+            - message: storage.type cannot change once it is persistent, since that
+                would strand the files
+              rule: '!has(oldSelf.storage) || oldSelf.storage.type == ''Ephemeral''
+                || (has(self.storage) && self.storage.type == oldSelf.storage.type)'
           status:
             description: status is what the hub last learned. Only the hub writes
               it.
@@ -701,8 +808,9 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                      description: reserved is the room held for the pod. Absent while
-                        the workspace is paused.
+                      description: reserved is the room held for the pod, and for
+                        local volumes that are yet to be made. Absent while the workspace
+                        is paused.
                       type: object
                     role:
                       description: role is Active for the copy that runs.
@@ -913,6 +1021,39 @@ spec:
                   may change.
                 maxLength: 4096
                 type: string
+              storage:
+                description: storage describes a persistent home that Berth manages.
+                properties:
+                  capacity:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: capacity is the size of that claim's volume.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  claimName:
+                    description: |-
+                      claimName is the claim on the member that holds the files. It is set once that claim has been
+                      bound, and from then on Berth never makes it again or uses another.
+                    maxLength: 253
+                    type: string
+                  message:
+                    description: message explains a home that is nearly full, or has
+                      not grown as asked.
+                    maxLength: 1024
+                    type: string
+                  nearlyFull:
+                    description: nearlyFull is true if little room is left for them.
+                    type: boolean
+                  used:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: used is roughly what the workspace's files took when
+                      they were last measured, while it ran.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
             type: object
         required:
         - spec
