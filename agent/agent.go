@@ -109,7 +109,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err != nil {
 		return nil, err
 	}
-	if err := workspace.Setup(mgr); err != nil {
+	if err := workspace.Setup(mgr, workspace.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}
 	return mgr, local.Add(manager.RunnableFunc(func(ctx context.Context) error {

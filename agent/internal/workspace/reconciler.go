@@ -38,6 +38,7 @@ const quietStart = 2 * time.Second
 // reconciler keeps nothing between passes, and so nothing that two members could share.
 type reconciler struct {
 	members mcmanager.Manager
+	options Options
 }
 
 // pass is one look at one workspace. Its steps keep the facts up to date as they act.

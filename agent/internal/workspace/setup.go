@@ -40,9 +40,17 @@ const (
 	passTimeout = 30 * time.Second
 )
 
+// Options configure the reconciler.
+type Options struct {
+	// Image is Berth's own, which measures and erases homes. Without it disk use is not shown, and a
+	// Common home cannot be erased.
+	Image           string
+	ImagePullPolicy corev1.PullPolicy
+}
+
 // Setup adds the reconciler to a manager. Each member's cache must have [CacheOptions] and its client
 // must come from [operator.NewClient].
-func Setup(mgr mcmanager.Manager) error {
+func Setup(mgr mcmanager.Manager, options Options) error {
 	if err := addIndexes(context.Background(), mgr.GetFieldIndexer()); err != nil {
 		return fmt.Errorf("indexing for the workspace reconciler: %w", err)
 	}
@@ -67,7 +75,7 @@ func Setup(mgr mcmanager.Manager) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](retryRace, retryRefusal),
 			SkipNameValidation:      new(true), // one process may run many agents
 		}).
-		Complete(&reconciler{members: mgr})
+		Complete(&reconciler{members: mgr, options: options})
 	if err != nil {
 		return fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}

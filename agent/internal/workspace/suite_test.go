@@ -127,7 +127,7 @@ func (b *testbed) startAgent() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr)); err != nil {
+	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{Image: "example.com/berth:1"})); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())

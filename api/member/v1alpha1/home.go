@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"cmp"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -40,4 +41,9 @@ func HomeClaimFor(id string, storage *berth.WorkspaceStorage, defaults berth.Mem
 		claim.Provided = claim.Name != berth.CommonClaimName
 	}
 	return claim
+}
+
+// HomeSidecarRequests returns the requests of the sidecar that measures a persistent managed home.
+func HomeSidecarRequests() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 }
