@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -90,16 +91,43 @@ func (w Workspaces) Apply(ctx context.Context, item link.Item) error {
 	return w.Cluster.GetClient().Create(ctx, assigned)
 }
 
-// Remove implements [uplink.Store]. The workspace's finalizer holds it until its pod is gone.
+// Remove implements [uplink.Store]. The workspace's finalizer holds it until its pod is gone and
+// its home is erased. Only here is that asked for, since only the hub knows that a workspace is deleted.
 func (w Workspaces) Remove(ctx context.Context, item link.Item) (bool, error) {
 	var assigned member.AssignedWorkspace
 	if err := w.Cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: item.ID}, &assigned); err != nil {
 		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 	}
-	if err := checkFence(&assigned, item); err != nil || !assigned.DeletionTimestamp.IsZero() {
+	if err := checkFence(&assigned, item); err != nil {
 		return false, err
 	}
+	if err := w.markForErasure(ctx, &assigned, item); err != nil || !assigned.DeletionTimestamp.IsZero() {
+		return false, client.IgnoreNotFound(err)
+	}
 	return false, client.IgnoreNotFound(w.Cluster.GetClient().Delete(ctx, &assigned, client.Preconditions{UID: &assigned.UID}))
+}
+
+// markForErasure stores the order's wish to retain the files in the same write, so that neither is seen
+// without the other. The files stay if the order or the copy says so.
+func (w Workspaces) markForErasure(ctx context.Context, assigned *member.AssignedWorkspace, item link.Item) error {
+	before := assigned.DeepCopy()
+	if len(item.Body) > 0 && assigned.Spec.Storage.Persistent() {
+		order, err := link.Decode[link.WorkspaceOrder](item.Key, item.Body)
+		if err != nil {
+			return err
+		}
+		if order.Retain {
+			assigned.Spec.Storage.Retain = new(true)
+		}
+	}
+	metav1.SetMetaDataAnnotation(&assigned.ObjectMeta, member.AnnotationErase, "true")
+	if equality.Semantic.DeepEqual(before, assigned) {
+		return nil
+	}
+	if err := w.Cluster.GetClient().Patch(ctx, assigned, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("marking AssignedWorkspace %s for erasure: %w", item.ID, err)
+	}
+	return nil
 }
 
 func checkFence(assigned *member.AssignedWorkspace, item link.Item) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 
+	"github.com/berth-project/berth/agent/internal/workspace/render"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -50,7 +51,7 @@ type Usage struct {
 func UsageMain(args []string) {
 	flags := flag.NewFlagSet("usage", flag.ExitOnError)
 	dir := flags.String("dir", "", "the directory to measure (required)")
-	port := flags.Int("port", usagePort, "the port to serve on")
+	port := flags.Int("port", render.UsagePort, "the port to serve on")
 	_ = flags.Parse(args) // exits on an error
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -182,6 +183,3 @@ func (w *walker) count(info fs.FileInfo) {
 	}
 	w.bytes += stat.Blocks * 512
 }
-
-// usagePort lies below the range that Linux picks from for outgoing connections.
-const usagePort = 29417

@@ -155,7 +155,7 @@ func TestForeignObjectsAreNeverTouched(t *testing.T) {
 			return service
 		},
 		"StatefulSet": func(s *subject) client.Object {
-			set, err := render.StatefulSet(s.ws)
+			set, err := render.StatefulSet(s.ws, &render.Storage{})
 			s.must(err)
 			set.ObjectMeta, set.Spec.Replicas = s.meta(set.Name), new(int32(0))
 			return set

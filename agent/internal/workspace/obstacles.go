@@ -47,6 +47,9 @@ func explain(err error) (*state.ObstacleError, error) {
 	if known, ok := errors.AsType[*state.ObstacleError](err); ok || err == nil {
 		return known, nil
 	}
+	if known := homeObstacle(err); known != nil {
+		return known, nil
+	}
 	if isRefusal(err) {
 		return obstacle(berth.WorkspaceError, berth.ReasonRefusedByMember, refusalMessage(err)), nil
 	}

@@ -17,6 +17,7 @@ import (
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/namespace"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
@@ -35,10 +36,11 @@ const (
 // quietStart is the age up to which the steps of a pod's healthy start are not worth a status write.
 const quietStart = 2 * time.Second
 
-// reconciler keeps nothing between passes, and so nothing that two members could share.
+// reconciler keeps nothing between passes but the disk use of each member's workspaces.
 type reconciler struct {
 	members mcmanager.Manager
 	options Options
+	meter   *home.Meter[mcreconcile.Request]
 }
 
 // pass is one look at one workspace. Its steps keep the facts up to date as they act.
@@ -48,6 +50,9 @@ type pass struct {
 	client client.Client
 	// live reads what the cache does not select, or may not have yet.
 	live client.Reader
+	home *home.Home
+	// usage is the home's latest, or nil.
+	usage *home.Usage
 }
 
 // Reconcile brings a workspace's objects in line with its spec, and its status in line with them.
@@ -58,6 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	}
 	ws := &member.AssignedWorkspace{}
 	if err := cluster.GetClient().Get(ctx, req.NamespacedName, ws); err != nil {
+		r.meter.Read(req, home.Gauge{})
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{
@@ -68,6 +74,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	if err := p.observe(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
+	image := render.OwnImage{Name: r.options.Image, PullPolicy: r.options.ImagePullPolicy}
+	if p.home, err = home.Observe(ctx, home.Member{Client: p.client, Live: p.live, Image: image}, ws, p.Pod); err != nil {
+		return reconcile.Result{}, err
+	}
+	p.usage = r.meter.Read(req, p.home.Gauge())
 	if ws.DeletionTimestamp == nil {
 		return p.conclude(ctx, p.converge(ctx))
 	}
@@ -80,16 +91,27 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 
 func (p *pass) converge(ctx context.Context) error {
 	ws := p.Workspace
+	if ws.Spec.Namespace == storageNamespace {
+		return cmp.Or(p.stop(ctx), error(obstacle(berth.WorkspaceError, berth.ReasonRefusedByMember,
+			fmt.Sprintf("namespace %q is for Berth's own storage daemons; make the workspace in another", storageNamespace))))
+	}
 	if ws.Spec.Paused {
 		// First, and from nothing that the template says, so that nothing else can keep it from applying.
-		return cmp.Or(p.stop(ctx), p.prepare(ctx), p.tendSet(ctx))
+		return cmp.Or(p.stop(ctx), p.prepare(ctx), p.tendSet(ctx), p.tendPausedHome(ctx))
 	}
-	want, err := render.StatefulSet(ws)
+	storage, err := p.home.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	want, err := render.StatefulSet(ws, &storage)
 	if err != nil {
 		return err
 	}
 	p.Verdict = state.Judge(&ws.Spec, want.Spec.Template.Annotations[render.AnnotationFingerprint], p.Pod)
-	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx)); err != nil {
+	if p.Verdict == state.Keep && p.misplaced(want) {
+		p.Verdict = state.ReplaceStuck
+	}
+	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx), p.guardHome(ctx)); err != nil {
 		return err
 	}
 	return p.run(ctx, want)
@@ -138,6 +160,7 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 		return reconcile.Result{}, errors.Join(unexpected, err)
 	}
 	status := state.Status(&p.Facts)
+	status.Storage = p.home.Status(p.usage)
 	if p.Obstacle == nil && isPassingStep(&p.Workspace.Status, &status, p.Pod) {
 		return reconcile.Result{RequeueAfter: quietStart}, nil
 	}
@@ -145,11 +168,11 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 		return reconcile.Result{}, err
 	}
 	switch {
-	case p.Obstacle == nil:
+	case p.Obstacle == nil && status.Storage.Message == "":
 		return reconcile.Result{}, nil
-	case status.State == berth.WorkspacePaused || !p.Blocked():
+	case status.State == berth.WorkspacePaused || !p.Blocked() || status.Reason == berth.ReasonHomeLost:
 		return reconcile.Result{RequeueAfter: retryIdle}, nil
-	case p.Obstacle.Reason == berth.ReasonRefusedByMember:
+	case status.Reason == berth.ReasonCleaningUp || status.Reason == berth.ReasonCleanUpFailed || p.Obstacle.Reason == berth.ReasonRefusedByMember:
 		return reconcile.Result{RequeueAfter: retryRefusal}, nil
 	default:
 		return reconcile.Result{RequeueAfter: retryWait}, nil
@@ -161,7 +184,8 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Pod) bool {
 	return pod != nil && time.Since(pod.CreationTimestamp.Time).Abs() < quietStart &&
 		before.Reason == berth.ReasonStarting && (after.Reason == berth.ReasonStarting || after.Reason == berth.ReasonNotReady) &&
-		before.ObservedGeneration == after.ObservedGeneration && before.StatefulSetGeneration == after.StatefulSetGeneration
+		before.ObservedGeneration == after.ObservedGeneration && before.StatefulSetGeneration == after.StatefulSetGeneration &&
+		before.Storage.ClaimName == after.Storage.ClaimName
 }
 
 // writeStatus replaces the whole status. It takes no lock, since the status has no other writer and

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-project/berth/agent/internal/home"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/operator"
@@ -26,7 +28,11 @@ func (p *pass) checkReferences(ctx context.Context) error {
 			return fmt.Errorf("reading %s %q: %w", ref.Kind, ref.Name, err)
 		}
 		if err == nil {
-			if refusal := operator.CheckMountable(string(ref.Kind), object); refusal != nil {
+			refusal := operator.CheckMountable(string(ref.Kind), object)
+			if ref.Kind == member.ReferenceClaim {
+				refusal = cmp.Or(refusal, home.CheckNamed(object, &spec.Defaults))
+			}
+			if refusal != nil {
 				return nextPodObstacle(berth.WorkspaceError, berth.ReasonRefusedByMember, refusal.Error())
 			}
 		}

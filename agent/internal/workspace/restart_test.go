@@ -110,7 +110,7 @@ func (s *subject) mutateEverything() {
 		}},
 	})
 	s.eventually("the webhook in force", func() bool {
-		set, err := render.StatefulSet(s.ws)
+		set, err := render.StatefulSet(s.ws, &render.Storage{})
 		s.must(err)
 		set.OwnerReferences = nil
 		s.must(bed.admin.Create(s.t.Context(), set, client.DryRunAll))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,18 +21,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-// Finalizer holds an AssignedWorkspace until its pod and its children are gone.
+// Finalizer holds an AssignedWorkspace until its pod and its children are gone, and its home is dealt with.
 const Finalizer = "member.berth.dev/workspace"
 
 const (
@@ -46,6 +50,8 @@ type Options struct {
 	// Common home cannot be erased.
 	Image           string
 	ImagePullPolicy corev1.PullPolicy
+	// DialPod reaches a pod to read its disk use. Defaults to a direct connection.
+	DialPod home.Dialer
 }
 
 // Setup adds the reconciler to a manager. Each member's cache must have [CacheOptions] and its client
@@ -55,10 +61,13 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		return fmt.Errorf("indexing for the workspace reconciler: %w", err)
 	}
 	byLabel := mchandler.EnqueueRequestsFromMapFunc(labelledWorkspace)
+	meter := home.NewMeter[mcreconcile.Request](options.DialPod)
 	err := mcbuilder.ControllerManagedBy(mgr).
 		Named("workspace").
 		For(&member.AssignedWorkspace{}, mcbuilder.WithPredicates(notOnlyStatus())).
 		Watches(&appsv1.StatefulSet{}, byLabel).
+		Watches(&member.AssignedWorkspace{}, perMember(possiblePeers), mcbuilder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&batchv1.Job{}, byLabel).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
 		Watches(&corev1.ServiceAccount{}, byLabel).
@@ -69,13 +78,17 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		Watches(&corev1.ConfigMap{}, wakeUsers(string(member.ReferenceConfigMap))).
 		Watches(&corev1.Event{}, perMember(warnedWorkspaces)).
 		Watches(&corev1.Node{}, perMember(workspacesOnNode), mcbuilder.WithPredicates(readinessChanged())).
+		WatchesRawSource(source.TypedFunc[mcreconcile.Request](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
+			meter.Start(ctx, queue.Add)
+			return nil
+		})).
 		WithOptions(controller.TypedOptions[mcreconcile.Request]{
 			MaxConcurrentReconciles: workers,
 			ReconciliationTimeout:   passTimeout,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](retryRace, retryRefusal),
 			SkipNameValidation:      new(true), // one process may run many agents
 		}).
-		Complete(&reconciler{members: mgr, options: options})
+		Complete(&reconciler{members: mgr, options: options, meter: meter})
 	if err != nil {
 		return fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}
@@ -89,6 +102,7 @@ func CacheOptions() map[client.Object]cache.ByObject {
 	children := cache.ByObject{Label: labels.NewSelector().Add(*hasID)}
 	return map[client.Object]cache.ByObject{
 		&appsv1.StatefulSet{}:    children,
+		&batchv1.Job{}:           children,
 		&corev1.Service{}:        children,
 		&corev1.ServiceAccount{}: children,
 		&rbacv1.RoleBinding{}:    children,

@@ -36,6 +36,9 @@ func (p *pass) run(ctx context.Context, want *appsv1.StatefulSet) error {
 			return err
 		}
 	}
+	if err := p.home.Strategy().Provision(ctx); err != nil {
+		return err
+	}
 	if !current {
 		if err := p.writeSet(ctx, want); err != nil {
 			return err
@@ -161,7 +164,7 @@ func (p *pass) replacePod(ctx context.Context) error {
 	return nil
 }
 
-// finalize removes the workspace's objects, and reports whether it has let the workspace go. The pod
+// finalize removes the workspace's objects and then its home, and reports whether it has let the workspace go. The pod
 // keeps its account and rights until it has stopped.
 func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 	ws := p.Workspace
@@ -180,6 +183,9 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 		p.pruneBindings(ctx, nil),
 		removeOwn[corev1.Service](ctx, p, kindService, render.Name(ws)),
 		removeOwn[corev1.ServiceAccount](ctx, p, kindAccount, render.OwnAccountName(ws)))
+	if strategy := p.home.Strategy(); err == nil && strategy.NeedsCleanUp() {
+		err = strategy.CleanUp(ctx)
+	}
 	if err == nil {
 		err = client.IgnoreNotFound(p.editFinalizers(ctx, controllerutil.RemoveFinalizer))
 	}

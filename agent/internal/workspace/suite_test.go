@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -41,6 +43,8 @@ type testbed struct {
 	stopAgent func() error
 	// holds maps a namespace to the kubelet's Hold for its pods.
 	holds sync.Map
+	// gauge is the address of the server that stands in for every pod's sidecar, while a test runs one.
+	gauge atomic.Pointer[string]
 
 	mu sync.Mutex
 	// writes has the method and path of each of the agent's requests other than reads.
@@ -66,8 +70,8 @@ func (b *testbed) run(m *testing.M) (err error) {
 	if b.admin, err = client.NewWithWatch(config, client.Options{Scheme: operator.NewScheme()}); err != nil {
 		return err
 	}
-	// No garbage collector, so whatever goes was removed by the agent; and no Volumes, so claims stay unbound.
-	stop, err := standin.Start(ctx, config, standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{Hold: b.hold}, standin.Namespaces{})
+	// No garbage collector, so whatever goes was removed by the agent.
+	stop, err := standin.Start(ctx, config, standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{Hold: b.hold}, standin.Volumes{}, standin.Namespaces{})
 	if err != nil {
 		return err
 	}
@@ -100,7 +104,10 @@ func (b *testbed) grantRights(ctx context.Context) error {
 			rule("", "pods", "get list watch patch delete"),
 			rule("", "namespaces", "get list watch create patch"),
 			rule("", "secrets configmaps", "get list watch"),
-			rule("", "persistentvolumeclaims nodes events", "list watch"),
+			rule("", "nodes events", "list watch"),
+			rule("", "persistentvolumeclaims", "get list watch create patch delete"),
+			rule("storage.k8s.io", "storageclasses", "list watch"),
+			rule("batch", "jobs", "get list watch create delete"),
 		}}),
 		b.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: name,
@@ -127,7 +134,7 @@ func (b *testbed) startAgent() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{Image: "example.com/berth:1"})); err != nil {
+	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{Image: "example.com/berth:1", DialPod: b.dialGauge})); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -144,6 +151,14 @@ func (b *testbed) hold(pod *corev1.Pod) bool {
 	stored, _ := b.holds.Load(pod.Namespace)
 	hold, ok := stored.(func(*corev1.Pod) bool)
 	return ok && hold(pod)
+}
+
+func (b *testbed) dialGauge(ctx context.Context, network, _ string) (net.Conn, error) {
+	address := b.gauge.Load()
+	if address == nil {
+		return nil, errors.New("no sidecar runs")
+	}
+	return new(net.Dialer).DialContext(ctx, network, *address)
 }
 
 type recorder struct {

@@ -17,6 +17,7 @@ import (
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -43,6 +44,9 @@ const (
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		addIndex(ctx, indexer, &member.AssignedWorkspace{}, indexUses, uses),
+		addIndex(ctx, indexer, &member.AssignedWorkspace{}, home.IndexNamespace, func(ws *member.AssignedWorkspace) []string {
+			return []string{ws.Spec.Namespace}
+		}),
 		addIndex(ctx, indexer, &rbacv1.RoleBinding{}, indexID, func(binding *rbacv1.RoleBinding) []string {
 			return []string{binding.Labels[berth.LabelWorkspaceID]}
 		}),
@@ -74,9 +78,12 @@ func useKey(kind, namespace, name string) string { return kind + "/" + namespace
 
 func uses(ws *member.AssignedWorkspace) []string {
 	namespace, references := ws.Spec.Namespace, ws.Spec.Template.References()
-	keys := make([]string, 0, len(references)+3)
+	keys := make([]string, 0, len(references)+4)
 	for _, ref := range references {
 		keys = append(keys, useKey(string(ref.Kind), namespace, ref.Name))
+	}
+	if claim := home.ClaimName(ws); claim != "" {
+		keys = append(keys, useKey(string(member.ReferenceClaim), namespace, claim))
 	}
 	return append(keys,
 		useKey(kindNamespace, "", namespace),
@@ -120,6 +127,15 @@ func warnedWorkspaces(ctx context.Context, cache client.Reader, changed client.O
 	return usersOf(ctx, cache, useKey(warning.InvolvedObject.Kind, warning.Namespace, warning.InvolvedObject.Name))
 }
 
+// possiblePeers names the workspaces that may have to share a node with one that has changed.
+func possiblePeers(ctx context.Context, cache client.Reader, changed client.Object) ([]reconcile.Request, error) {
+	ws, ok := changed.(*member.AssignedWorkspace)
+	if !ok || !home.SharesNamedClaims(ws) {
+		return nil, nil
+	}
+	return usersOf(ctx, cache, useKey(kindNamespace, "", ws.Spec.Namespace))
+}
+
 func usersOf(ctx context.Context, cache client.Reader, key string) ([]reconcile.Request, error) {
 	var users member.AssignedWorkspaceList
 	err := cache.List(ctx, &users, client.MatchingFields{indexUses: key}, client.UnsafeDisableDeepCopy)
@@ -146,7 +162,8 @@ func notOnlyStatus() predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		ws, ok := e.ObjectNew.(*member.AssignedWorkspace)
 		return !ok || ws.Status.ObservedGeneration != ws.Generation || ws.UID != e.ObjectOld.GetUID() ||
-			ws.Generation != e.ObjectOld.GetGeneration() || !slices.Contains(ws.Finalizers, Finalizer)
+			ws.Generation != e.ObjectOld.GetGeneration() || !slices.Contains(ws.Finalizers, Finalizer) ||
+			ws.Annotations[member.AnnotationErase] != e.ObjectOld.GetAnnotations()[member.AnnotationErase]
 	}}
 }
 

@@ -45,5 +45,5 @@ func HomeClaimFor(id string, storage *berth.WorkspaceStorage, defaults berth.Mem
 
 // HomeSidecarRequests returns the requests of the sidecar that measures a persistent managed home.
 func HomeSidecarRequests() corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 }

@@ -22,7 +22,7 @@ const (
 	// AnnotationIntent, on the pod, is the spec.intent that it runs under.
 	AnnotationIntent = "berth.dev/intent"
 	// AnnotationFingerprint, on the pod, stands for the template that it was made from, less the
-	// intent and the preferred node.
+	// intent, the preferred node and the peers.
 	AnnotationFingerprint = "berth.dev/fingerprint"
 	// AnnotationSpecHash, on the StatefulSet, stands for its spec as rendered, before any defaulting or webhook.
 	AnnotationSpecHash = "berth.dev/spec-hash"
@@ -31,8 +31,9 @@ const (
 )
 
 // StatefulSet returns the workspace's StatefulSet, as it is when the workspace is not paused.
-func StatefulSet(ws *member.AssignedWorkspace) (*appsv1.StatefulSet, error) {
+func StatefulSet(ws *member.AssignedWorkspace, storage *Storage) (*appsv1.StatefulSet, error) {
 	template := podTemplate(ws)
+	addHome(&template.Spec, ws, storage)
 	fingerprint, err := digest(template)
 	if err != nil {
 		return nil, err
@@ -40,6 +41,7 @@ func StatefulSet(ws *member.AssignedWorkspace) (*appsv1.StatefulSet, error) {
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationFingerprint, fingerprint)
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationIntent, ws.Spec.Intent)
 	preferNode(&template.Spec, ws.Spec.PreferredNode)
+	joinPeers(template, storage.Peers)
 
 	set := &appsv1.StatefulSet{
 		ObjectMeta: childMeta(ws, Name(ws)),

@@ -145,7 +145,7 @@ func TestFingerprint(t *testing.T) {
 		"the member's env":          {func(s *spec) { s.Defaults.Env = nil }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			set, err := StatefulSet(workspace(everything, tc.change))
+			set, err := StatefulSet(workspace(everything, tc.change), &Storage{})
 			if err != nil {
 				t.Fatal(err)
 			}

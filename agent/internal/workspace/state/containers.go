@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,8 +60,20 @@ func mainSpec(pod *corev1.Pod) *corev1.Container {
 	return &corev1.Container{}
 }
 
+// needed leaves out the container that measures the home, which a workspace can do without.
+func needed(pod *corev1.Pod) []*container {
+	return slices.DeleteFunc(containers(pod), func(c *container) bool { return c.spec.Name == render.UsageContainer })
+}
+
+// readyButForUsage reports whether nothing but that container keeps the pod from being ready.
+func readyButForUsage(pod *corev1.Pod) bool {
+	return len(needed(pod)) < len(containers(pod)) && !statusOf(pod.Status.ContainerStatuses, render.UsageContainer).Ready &&
+		!slices.ContainsFunc(needed(pod), func(c *container) bool { return c.role != roleInit && !c.status.Ready }) &&
+		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return !isTrue(pod, gate.ConditionType) })
+}
+
 func containerStuck(f *Facts) *Summary {
-	for _, c := range containers(f.Pod) {
+	for _, c := range needed(f.Pod) {
 		switch reason := waitingReason(c.status); reason {
 		case "", "ContainerCreating", "PodInitializing", "ContainerStatusUnknown":
 			if crashedAgain(c) {
@@ -128,7 +141,7 @@ func initializing(f *Facts) *Summary {
 }
 
 func notReady(f *Facts) *Summary {
-	for _, c := range containers(f.Pod) {
+	for _, c := range needed(f.Pod) {
 		switch {
 		case c.role == roleInit || c.status.Ready:
 		case c.status.State.Running != nil:

@@ -95,6 +95,8 @@ func deleting(f *Facts) *Summary {
 	switch {
 	case f.Workspace.DeletionTimestamp == nil:
 		return nil
+	case f.Obstacle != nil && f.Obstacle.Reason == berth.ReasonCleanUpFailed:
+		return say(berth.WorkspaceError, f.Obstacle.Reason, "%s", tidy(f.Obstacle.Message))
 	case f.Obstacle != nil:
 		return say(berth.WorkspaceTerminating, f.Obstacle.Reason, "%s", tidy(f.Obstacle.Message))
 	case f.NodeLost:
@@ -122,6 +124,8 @@ func paused(f *Facts) *Summary {
 	case f.Pod != nil, f.Set != nil && (*f.Set.Spec.Replicas > 0 || !Observed(f.Set)):
 		// Until the StatefulSet controller has seen the pause, it may yet make a pod.
 		return awaitStop(f)
+	case f.Obstacle != nil && f.Obstacle.Reason == berth.ReasonHomeLost:
+		return obstructed(f)
 	default:
 		return say(berth.WorkspacePaused, berth.ReasonPaused, "the workspace is paused")
 	}
@@ -184,7 +188,7 @@ func ended(f *Facts) *Summary {
 }
 
 func running(f *Facts) *Summary {
-	if f.Pod.Status.Phase != corev1.PodRunning || !isTrue(f.Pod, corev1.PodReady) {
+	if (f.Pod.Status.Phase != corev1.PodRunning || !isTrue(f.Pod, corev1.PodReady)) && !readyButForUsage(f.Pod) {
 		return nil
 	}
 	summary := say(berth.WorkspaceRunning, berth.ReasonRunning, "the pod is ready")
