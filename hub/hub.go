@@ -138,7 +138,7 @@ func (r *replica) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	members := join.NewRegistry(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace)
+	members := join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
 	if err := errors.Join(
 		r.addControllers(ctx, mgr, members, exchange),

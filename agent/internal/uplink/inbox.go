@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	storeWorkers = 8
+	// storeWorkers is the size of a whole delivery, so that it takes no longer than its slowest item.
+	storeWorkers = 32
 	// storeTimeout is under the hub's wait for a receipt, so one hung write is reported as such and
 	// does not hide the outcomes of the others.
 	storeTimeout = 4 * time.Second

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // maxProblems limits the field errors in one reply.
@@ -93,7 +95,7 @@ func validating[T any](check func(context.Context, change[T], *findings) error) 
 
 func decode[T any](raw []byte) (object *T, err error) {
 	if len(raw) > 0 {
-		err = json.Unmarshal(raw, &object)
+		return operator.DecodeUntrusted[*T](raw, json.Unmarshal)
 	}
 	return object, err
 }

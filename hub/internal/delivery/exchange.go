@@ -52,7 +52,7 @@ type View struct {
 	Failure string
 	// Removed is true once the member has confirmed an order to delete.
 	Removed bool
-	// Revision is that of the item that was Put, and Since is when.
+	// Revision is that of the item that was Put, and Since is when the member last came to lack it.
 	Revision string
 	Since    time.Time
 	// Wanted is true if an item that was Put uses the object.

@@ -122,6 +122,9 @@ func (p *peer) reconsider(key link.Key) {
 	case o.item.Deleted && o.accepted && report == nil:
 		o.notBefore = time.Time{} // it seems gone: ask for confirmation now
 	}
+	if !p.unsettled.Has(key) {
+		o.since = time.Now()
+	}
 	p.unsettled.Insert(key)
 	p.poke()
 }

@@ -28,6 +28,7 @@ type Binding struct {
 // Registry keeps the hub's bindings.
 type Registry struct {
 	client    client.Client
+	cache     client.Reader
 	live      client.Reader
 	namespace string
 
@@ -43,10 +44,10 @@ type versionedBinding struct {
 	resourceVersion string
 }
 
-// NewRegistry returns the registry in the hub's namespace. The client may cache Secrets' metadata, but
-// must read whole Secrets from the API server.
-func NewRegistry(c client.Client, live client.Reader, hubNamespace string) *Registry {
-	return &Registry{client: c, live: live, namespace: hubNamespace, read: map[string]versionedBinding{}}
+// NewRegistry returns the registry in the hub's namespace. The cache holds Secrets' metadata; the
+// client must read whole Secrets from the API server.
+func NewRegistry(c client.Client, cache, live client.Reader, hubNamespace string) *Registry {
+	return &Registry{client: c, cache: cache, live: live, namespace: hubNamespace, read: map[string]versionedBinding{}}
 }
 
 // MemberOf returns the member whose binding the Secret holds, if it holds one.
@@ -59,7 +60,7 @@ func (r *Registry) MemberOf(secret client.Object) (string, bool) {
 func (r *Registry) Binding(ctx context.Context, member string) (Binding, error) {
 	key := client.ObjectKey{Namespace: r.namespace, Name: bindingPrefix + member}
 	metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	if err := r.client.Get(ctx, key, metadata); err != nil {
+	if err := r.cache.Get(ctx, key, metadata); err != nil {
 		return Binding{}, client.IgnoreNotFound(err)
 	}
 	r.mu.Lock()

@@ -1,0 +1,47 @@
+package operator
+
+import "fmt"
+
+// DecodeUntrusted decodes JSON from a user or a member. It refuses a quantity such as 1e99999999, which
+// takes minutes to parse or compare. Text that only looks like one, such as a commit's hash, is fine.
+func DecodeUntrusted[T any](data []byte, unmarshal func([]byte, any) error) (T, error) {
+	var trial, value T
+	// With each such number spoiled, the data still decodes unless one of them is read as a number.
+	if spoiled := spoilHugeNumbers(data); spoiled != nil {
+		if err := unmarshal(spoiled, &trial); err != nil {
+			return value, fmt.Errorf("a number may have at most %d digits, and its exponent %d: %w", maxDigits, maxExponentDigits, err)
+		}
+	}
+	err := unmarshal(data, &value)
+	return value, err
+}
+
+const (
+	maxDigits         = 64
+	maxExponentDigits = 3
+)
+
+// spoilHugeNumbers puts "!" after each run of too many digits. It returns nil if there is none.
+func spoilHugeNumbers(data []byte) (spoiled []byte) {
+	copied := 0
+	for end := 0; end < len(data); end++ {
+		start := end
+		for end < len(data) && '0' <= data[end] && data[end] <= '9' {
+			end++
+		}
+		if digits := end - start; digits > maxDigits || (digits > maxExponentDigits && endsInExponentMark(data[:start])) {
+			spoiled, copied = append(append(spoiled, data[copied:end]...), '!'), end
+		}
+	}
+	if spoiled == nil {
+		return nil
+	}
+	return append(spoiled, data[copied:]...)
+}
+
+func endsInExponentMark(text []byte) bool {
+	if n := len(text); n > 0 && (text[n-1] == '+' || text[n-1] == '-') {
+		text = text[:n-1]
+	}
+	return len(text) > 0 && (text[len(text)-1] == 'e' || text[len(text)-1] == 'E')
+}
