@@ -19,6 +19,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/operation"
 	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/hub/internal/storage"
 	"github.com/berth-project/berth/hub/internal/workspace"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -67,6 +68,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		member.Setup(ctx, mgr, members, exchange, ledger),
 		kind.Setup(mgr),
 		operation.Setup(mgr),
+		storage.Setup(mgr, exchange),
 		dependency.Setup(mgr, exchange, r.Namespace),
 		workspace.Setup(ctx, mgr, exchange, ledger),
 		r.registry.Register(newFleetCollector(mgr)),

@@ -185,6 +185,10 @@ type LocalStorageSummary struct {
 	// +optional
 	Volumes int32 `json:"volumes,omitempty"`
 
+	// boundVolumes counts those of them that a claim is using.
+	// +optional
+	BoundVolumes int32 `json:"boundVolumes,omitempty"`
+
 	// free is roughly the room, on all those nodes together, that no volume has reserved.
 	// +optional
 	Free *resource.Quantity `json:"free,omitempty"`

@@ -28,9 +28,10 @@ const CommonClaimName = "berth-common"
 // +kubebuilder:validation:XValidation:rule="self.type != 'Ephemeral' || !has(self.directories) || self.directories.all(d, has(d.ephemeral) && d.ephemeral)",message="type Ephemeral keeps nothing: set ephemeral: true on each directory, or use another type"
 type WorkspaceStorage struct {
 	// type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-	// directory in a claim that the namespace shares). Only Ephemeral can change to another type.
+	// directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
+	// has no storage. Only Ephemeral can change to another type.
 	// +required
-	Type StorageType `json:"type"`
+	Type StorageType `json:"type,omitempty"`
 
 	// size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
 	// the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to

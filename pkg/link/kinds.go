@@ -5,10 +5,12 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // The kinds that cross the link, with the body of each one's items and reports.
@@ -38,8 +40,8 @@ type ReportBody interface {
 
 // Decode reads the body of an item or a report.
 func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body, error) {
-	var body Body
-	if err := json.Unmarshal(encoded, &body); err != nil {
+	body, err := operator.DecodeUntrusted[Body](encoded, json.Unmarshal)
+	if err != nil {
 		return body, fmt.Errorf("decoding %s: %w", key, err)
 	}
 	return body, nil
@@ -61,11 +63,17 @@ type WorkspaceOrder struct {
 	Spec *member.AssignedWorkspaceSpec `json:"spec,omitempty"`
 	// Pause, without a Spec, pauses what the member holds.
 	Pause bool `json:"pause,omitempty"`
+	// ReplacePods, without a Spec, restarts what the member holds.
+	ReplacePods []types.UID `json:"replacePods,omitempty"`
+	// Retain, in an order to delete, keeps the managed home. The order carries it because the member
+	// may never have seen the spec that set it.
+	Retain bool `json:"retain,omitempty"`
 }
 
 // WorkspaceFacts is what a member knows of a workspace.
 type WorkspaceFacts struct {
 	Owner    string `json:"owner,omitempty"`
+	Intent   string `json:"intent,omitempty"`
 	Deleting bool   `json:"deleting,omitempty"`
 	// Generation is that of the member's copy. Status describes the report's revision only once its
 	// ObservedGeneration is the same.

@@ -43,6 +43,7 @@ func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, err
 	stamped, _ := stampOf(&assigned, key)
 	return link.WithBody(stamped.report(key, checksum(&assigned.Spec)), link.WorkspaceFacts{
 		Owner:      assigned.Spec.Owner,
+		Intent:     assigned.Spec.Intent,
 		Deleting:   !assigned.DeletionTimestamp.IsZero(),
 		Generation: assigned.Generation,
 		Status:     assigned.Status,
@@ -76,7 +77,7 @@ func (w Workspaces) Apply(ctx context.Context, item link.Item) error {
 		return nil // there is nothing to hold still
 	default:
 		assigned.Spec.Paused = assigned.Spec.Paused || order.Pause
-		item.Uses = held.Uses
+		assigned.Spec.ReplacePods, item.Uses = order.ReplacePods, held.Uses
 	}
 	if workspaceKey(assigned) != item.Key {
 		return errors.New("the order's body is for another workspace than its key")

@@ -6,6 +6,9 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
+// StorageNamespace is where, on each member, the node daemons of LocalStorages run. It holds no workspace.
+const StorageNamespace = "berth-storage"
+
 // AssignedLocalStorage is a member's copy of the hub's LocalStorage of the same name. The agent writes
 // it, and undoes edits. Deleting it waits until none of its volumes is bound.
 //
@@ -45,6 +48,11 @@ type AssignedLocalStorageList struct {
 // AssignedLocalStorageSpec is all that a member needs to run a LocalStorage alone.
 type AssignedLocalStorageSpec struct {
 	berth.LocalStorageSettings `json:",inline"`
+
+	// closed stops new volumes from being made, while the member is deselected but volumes are still
+	// bound. Unlike deletion, it can be undone.
+	// +optional
+	Closed bool `json:"closed,omitempty"`
 
 	// defaults are the MemberCluster's defaults, for the node daemon's image and pull Secrets.
 	// +optional

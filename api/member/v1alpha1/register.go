@@ -19,6 +19,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&AssignedWorkspace{}, &AssignedWorkspaceList{},
 		&AssignedLocalStorage{}, &AssignedLocalStorageList{},
+		&LocalVolume{}, &LocalVolumeList{},
+		&LocalNode{}, &LocalNodeList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

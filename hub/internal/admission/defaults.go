@@ -67,6 +67,7 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 		for _, path := range [][]string{owner, image, size} {
 			c.next.keep(c.old, path...)
 		}
+		c.next.keepStorage(c.old)
 		if c.old.GetDeletionTimestamp() == nil && controllerutil.ContainsFinalizer(c.old, berth.FinalizerWorkspace) {
 			controllerutil.AddFinalizer(c.next, berth.FinalizerWorkspace) // kubectl replace drops it
 		}
@@ -75,7 +76,7 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 	controllerutil.AddFinalizer(c.next, berth.FinalizerWorkspace)
 	c.next.fill(c.request.UserInfo.Username, owner...)
 	name := c.next.text("spec", "kind")
-	if !isObjectName(name) || (c.next.text(image...) != "" && c.next.text(size...) != "") {
+	if !isObjectName(name) {
 		return nil
 	}
 	k, err := getKind(ctx, s.client, name)
@@ -88,7 +89,7 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 	defaults := kind.Chosen(k, berth.WorkspaceOptions{})
 	c.next.fill(string(defaults.ImageConfig), image...)
 	c.next.fill(string(defaults.PodConfig), size...)
-	return nil
+	return c.next.defaultStorage(k.Spec.Storage)
 }
 
 func (s *server) defaultOperation(ctx context.Context, c change[document]) error {

@@ -65,6 +65,7 @@ func (e kindEdit) check(f *findings) {
 	checkMenu(kind.Sizes(e.old), kind.Sizes(e.next), f)
 	e.checkImages(portsChanged, f)
 	e.checkSizes(f)
+	e.checkStorage(f)
 	e.checkExtras(f)
 }
 

@@ -52,6 +52,8 @@ func TestAdmission(t *testing.T) {
 	t.Run("workspace defaults", s.testWorkspaceDefaults)
 	t.Run("a broken or absent kind", s.testBrokenKind)
 	t.Run("references", s.testReferences)
+	t.Run("storage rules", s.testStorageRules)
+	t.Run("storage defaults", s.testStorageDefaults)
 	t.Run("filter rules", s.testFilters)
 	t.Run("operations", s.testOperations)
 	t.Run("members", s.testMembers)

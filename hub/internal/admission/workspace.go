@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/kind"
 )
@@ -36,12 +37,18 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 			fmt.Sprintf("namespace %q holds Berth's own Secrets; create the workspace in another", s.hubNamespace)))
 		return nil
 	}
+	if edit.created && c.request.Namespace == member.StorageNamespace {
+		f.refuse(field.Forbidden(field.NewPath("metadata", "namespace"),
+			fmt.Sprintf("members keep namespace %q for Berth's node daemons; create the workspace in another", member.StorageNamespace)))
+		return nil
+	}
 	edit.checkPlacement(f)
+	f.refuse(checkStorage(edit.old.Spec.Storage, edit.next.Spec.Storage)...)
 	if err := s.checkOwner(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
 	before, after := &edit.old.Spec.PodTemplate, &edit.next.Spec.PodTemplate
-	if !edit.created && !differ(before, after) {
+	if !edit.created && !differ(before, after) && !edit.changesLayout() {
 		return nil // a pause or a resume never depends on the kind
 	}
 	if differ(before.PodMetadata, after.PodMetadata) {
@@ -135,8 +142,8 @@ func (e workspaceEdit) checkOptions(k *berth.WorkspaceKind, f *findings) {
 }
 
 func (e workspaceEdit) checkMounts(admin *berth.KindPodTemplate, f *findings) {
-	if volumes := &e.next.Spec.PodTemplate.Volumes; differ(&e.old.Spec.PodTemplate.Volumes, volumes) {
-		f.refuse(kind.CheckMounts(admin, volumes)...)
+	if differ(&e.old.Spec.PodTemplate.Volumes, &e.next.Spec.PodTemplate.Volumes) || e.changesLayout() {
+		f.refuse(kind.CheckMounts(admin, &e.next.Spec)...)
 	}
 }
 

@@ -28,6 +28,7 @@ type createFlags struct {
 	resultFlags
 
 	pod                     podFlags
+	storage                 storageFlags
 	kind, cluster, selector string
 	paused                  bool
 	dryRun                  choice
@@ -39,7 +40,7 @@ func (a *app) createCommand() *cobra.Command {
 		Use:   "create NAME --kind KIND",
 		Short: "Create a workspace and wait until it runs",
 		Example: a.examples(
-			"create thesis --kind jupyterlab --size medium --home thesis-home",
+			"create thesis --kind jupyterlab --size medium --storage PerWorkspace --storage-size 20Gi",
 			"create scratch --kind shell --selector region=eu --data genomes:/data:ro --dry-run"),
 		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.create(cmd.Context(), args[0], f) },
@@ -52,6 +53,7 @@ func (a *app) createCommand() *cobra.Command {
 	flags.Var(&f.dryRun, "dry-run", "Only print the manifest; with server, after the hub has checked and completed it")
 	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
 	f.pod.addFlags(cmd)
+	f.storage.addFlags(cmd)
 	f.addFlags(cmd, "it is Running, or Paused with --paused")
 	return cmd
 }
@@ -84,8 +86,8 @@ func (a *app) create(ctx context.Context, name string, f createFlags) error {
 	if err := hub.Create(ctx, ws); err != nil {
 		return err
 	}
-	if ws.Spec.PodTemplate.Volumes.Home == "" {
-		a.warn("without --home, the workspace's files are lost whenever its container stops")
+	if ws.Spec.PodTemplate.Volumes.Home == "" && !ws.Spec.Storage.Persistent() {
+		a.warn("without --storage or --home, the workspace's files are lost whenever it stops")
 	}
 	return a.settle(ctx, hub, ws, f.resultFlags, "created")
 }
@@ -109,7 +111,7 @@ func (f *createFlags) workspace(name string) (*berth.Workspace, error) {
 		}
 		ws.Spec.Placement.ClusterSelector = selector
 	}
-	return ws, f.pod.applyTo(&ws.Spec.PodTemplate)
+	return ws, cmp.Or(f.pod.applyTo(&ws.Spec.PodTemplate), f.storage.applyTo(&ws.Spec))
 }
 
 // parseSelector also takes key!=value, which metav1.ParseToLabelSelector does not.

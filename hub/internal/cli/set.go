@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ type setFlags struct {
 	resultFlags
 
 	pod               podFlags
+	storage           storageFlags
 	unsetEnv, unmount []string
 	noHome            bool
 }
@@ -23,22 +25,24 @@ func (a *app) setCommand() *cobra.Command {
 	var f setFlags
 	cmd := &cobra.Command{
 		Use:   "set NAME",
-		Short: "Change a workspace's image, size, env or mounts",
-		Long:  "Change a workspace's image, size, env or mounts. A change replaces its pod; claims are kept.",
+		Short: "Change a workspace's image, size, env, mounts or storage",
+		Long:  "Change a workspace's image, size, env or mounts, which replaces its pod and keeps its claims; or grow or retain its home.",
 		Example: a.examples(
 			"set thesis --size large --env DEBUG=1",
 			"set thesis --unset-env DEBUG --unmount /data --data proteins:/data:ro"),
 		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.ContainsFunc([]string{"image", "size", "home", "no-home", "env", "unset-env", "data", "secret", "configmap", "unmount"}, cmd.Flags().Changed) {
+			changes := []string{"image", "size", "home", "no-home", "env", "unset-env", "data", "secret", "configmap", "unmount"}
+			if !slices.ContainsFunc(append(changes, storageFlagNames...), cmd.Flags().Changed) {
 				return errors.New("nothing to change; see the flags with --help")
 			}
 			return a.editWorkspace(cmd.Context(), args[0], f.resultFlags, func(spec *berth.WorkspaceSpec) error {
-				return f.applyTo(&spec.PodTemplate)
+				return cmp.Or(f.applyTo(&spec.PodTemplate), f.storage.applyTo(spec))
 			})
 		},
 	}
 	f.pod.addFlags(cmd)
+	f.storage.addFlags(cmd)
 	cmd.Flags().StringArrayVar(&f.unsetEnv, "unset-env", nil, "Remove the variable `NAME` (repeatable)")
 	cmd.Flags().StringArrayVar(&f.unmount, "unmount", nil, "Remove the mount at `/PATH` (repeatable)")
 	cmd.Flags().BoolVar(&f.noHome, "no-home", false, "Stop mounting a home claim")

@@ -1,12 +1,15 @@
 package dependency
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -15,6 +18,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
@@ -26,6 +30,26 @@ func IsTemplate(claim *corev1.PersistentVolumeClaim) bool {
 	_, internal := claim.Labels[berth.LabelInternal]
 	return !internal && claim.Spec.VolumeName == "" && claim.DeletionTimestamp.IsZero() &&
 		claim.Annotations["pv.kubernetes.io/bind-completed"] == "" && claim.Annotations[berth.AnnotationClaimCreated] != "true"
+}
+
+// Holders returns the members' copies of a claim. The word of a member that does not serve the
+// namespace counts only if the hub has entrusted it with the claim or its workspace.
+func Holders(ctx context.Context, c client.Reader, exchange *delivery.Exchange, key link.Key, entrusted ...string) ([]delivery.Copy, error) {
+	var holders []delivery.Copy
+	for _, held := range exchange.Copies(key) {
+		var namespace corev1.Namespace
+		var cluster berth.MemberCluster
+		err := cmp.Or(
+			c.Get(ctx, client.ObjectKey{Name: key.Namespace}, &namespace, client.UnsafeDisableDeepCopy),
+			c.Get(ctx, client.ObjectKey{Name: held.Member}, &cluster, client.UnsafeDisableDeepCopy))
+		if client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("checking that %s serves %s: %w", held.Member, key, err)
+		}
+		if slices.Contains(entrusted, held.Member) || (err == nil && scheduler.Permits(berth.PlacementPolicy{}, &namespace, &cluster) == scheduler.Rejection{}) {
+			holders = append(holders, held)
+		}
+	}
+	return holders, nil
 }
 
 // claimMaker sends a template to the member that the scheduler chose for it, and marks it as created
@@ -59,11 +83,13 @@ func (m *claimMaker) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		m.offer(key, "")
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if copies := m.exchange.Copies(key); len(copies) > 0 {
+	chosen := claim.Annotations[berth.AnnotationClaimCluster]
+	if copies, err := Holders(ctx, m.client, m.exchange, key, chosen); err != nil {
+		return reconcile.Result{}, err
+	} else if len(copies) > 0 {
 		m.offer(key, "")
 		return reconcile.Result{}, m.markCreated(ctx, &claim, copies)
 	}
-	chosen := claim.Annotations[berth.AnnotationClaimCluster]
 	if !IsTemplate(&claim) || !m.exchange.View(chosen, key).Wanted {
 		m.offer(key, "")
 		return reconcile.Result{}, nil
@@ -106,15 +132,17 @@ func (m *claimMaker) markCreated(ctx context.Context, claim *corev1.PersistentVo
 	return nil
 }
 
-// templateOf reads an empty class as the member's default: that is how a template keeps the hub's own
-// provisioner from binding it.
+// ClassOn returns a template's class on a member, or "" for that cluster's default. An empty class on
+// the template means the member's: that is how it keeps the hub's own provisioner from binding it.
+func ClassOn(template *corev1.PersistentVolumeClaim, defaults berth.MemberDefaults) string {
+	return cmp.Or(ptr.Deref(template.Spec.StorageClassName, ""), string(defaults.StorageClassName))
+}
+
 func templateOf(claim *corev1.PersistentVolumeClaim, defaults berth.MemberDefaults) link.ClaimTemplate {
 	spec := claim.Spec
-	if spec.StorageClassName == nil || *spec.StorageClassName == "" {
-		spec.StorageClassName = nil
-		if defaults.StorageClassName != "" {
-			spec.StorageClassName = new(string(defaults.StorageClassName))
-		}
+	spec.StorageClassName = nil
+	if class := ClassOn(claim, defaults); class != "" {
+		spec.StorageClassName = &class
 	}
 	return link.ClaimTemplate{Labels: claim.Labels, Spec: spec}
 }

@@ -113,6 +113,15 @@ func (c *copier) deliver(ctx context.Context, t target) error {
 	return nil
 }
 
+// PullSecrets returns the keys of the copies, in one namespace, of a member's pull Secrets.
+func PullSecrets(namespace string, defaults berth.MemberDefaults) []link.Key {
+	var keys []link.Key
+	for _, name := range defaults.ImagePullSecrets {
+		keys = append(keys, link.Key{Kind: link.KindSecret, Namespace: namespace, Name: member.PullSecretName(name)})
+	}
+	return keys
+}
+
 // source returns the hub's object that the copy is made from.
 func (c *copier) source(t target) (source client.ObjectKey, isPullSecret bool) {
 	if name, found := strings.CutPrefix(t.Key.Name, member.PullSecretName("")); found && c.kind == link.KindSecret {

@@ -37,7 +37,8 @@ type mount struct {
 
 // CheckMounts reports each of a workspace's mounts whose path is malformed, or taken by the kind or by
 // another of them. One mount may lie below another. Paths are those of a Workspace.
-func CheckMounts(admin *berth.KindPodTemplate, volumes *berth.WorkspaceVolumes) field.ErrorList {
+func CheckMounts(admin *berth.KindPodTemplate, spec *berth.WorkspaceSpec) field.ErrorList {
+	volumes := &spec.PodTemplate.Volumes
 	var problems field.ErrorList
 	taken := make([]mount, 0, len(admin.ExtraVolumeMounts)+1)
 	for _, m := range admin.ExtraVolumeMounts {
@@ -57,6 +58,14 @@ func CheckMounts(admin *berth.KindPodTemplate, volumes *berth.WorkspaceVolumes) 
 	at := field.NewPath("spec", "podTemplate", "volumes")
 	if volumes.Home != "" && admin.VolumeMounts.Home != "" {
 		add(at.Child("home"), admin.VolumeMounts.Home, "the home claim", volumes.Home)
+	}
+	if storage, at := spec.Storage, field.NewPath("spec", "storage"); storage != nil {
+		if admin.VolumeMounts.Home != "" {
+			add(at, admin.VolumeMounts.Home, "the directory", "home")
+		}
+		for i, d := range storage.Directories {
+			add(at.Child("directories").Index(i).Child("mountPath"), d.MountPath, "the directory", berth.ObjectName(d.Name))
+		}
 	}
 	for i, v := range volumes.Data {
 		add(at.Child("data").Index(i).Child("mountPath"), v.MountPath, "claim", v.PVCName)

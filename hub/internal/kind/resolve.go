@@ -49,7 +49,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 	if err != nil {
 		return Resolution{}, err
 	}
-	if problems := CheckMounts(admin, &owner.Volumes); len(problems) > 0 {
+	if problems := CheckMounts(admin, &ws.Spec); len(problems) > 0 {
 		return Resolution{}, problems[0]
 	}
 	image := admin.Options.ImageConfig.Values[images.Index(chosen.ImageConfig)].Spec
@@ -133,7 +133,19 @@ func PathPrefix(namespace, name string, port berth.PortID) string {
 // so no version of Berth may give another value for the same choices: a new field of
 // spec.podTemplate must be omitted when empty, and have no default.
 func Intent(ws *berth.Workspace) string {
-	data, err := json.Marshal(normalized(ws.Spec.PodTemplate))
+	choices := struct {
+		berth.WorkspacePodTemplate
+
+		Storage *berth.WorkspaceStorage `json:"storage,omitempty"`
+	}{WorkspacePodTemplate: normalized(ws.Spec.PodTemplate)}
+	if storage := ws.Spec.Storage; storage != nil {
+		// Only what the pod shows: a claim grows, and is retained, with no restart.
+		choices.Storage = &berth.WorkspaceStorage{Type: storage.Type, Directories: storage.Directories}
+		if !storage.Persistent() {
+			choices.Storage.Size = storage.Size
+		}
+	}
+	data, err := json.Marshal(choices)
 	utilruntime.Must(err) // the value was decoded from JSON
 	return operator.Fingerprint(data)
 }

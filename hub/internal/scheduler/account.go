@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
 )
 
@@ -17,6 +18,9 @@ type account struct {
 	tenants map[string]tenant
 	charged map[string]amounts
 	closed  sets.Set[string]
+	// classes are the member's LocalStorages by name, and disks the room for new local volumes by node.
+	classes map[string]berth.LocalStorageClass
+	disks   map[string]amounts
 }
 
 type node struct {
@@ -50,7 +54,10 @@ func (t tenant) charge() share {
 }
 
 func newAccount() *account {
-	return &account{nodes: map[string]*node{}, tenants: map[string]tenant{}, charged: map[string]amounts{}, closed: sets.New[string]()}
+	return &account{
+		nodes: map[string]*node{}, tenants: map[string]tenant{}, charged: map[string]amounts{}, closed: sets.New[string](),
+		classes: map[string]berth.LocalStorageClass{}, disks: map[string]amounts{},
+	}
 }
 
 func (a *account) setNode(name string, facts link.NodeFacts) {
@@ -94,8 +101,12 @@ func (a *account) book(s share, sign int64) {
 	}
 }
 
+func (a *account) offered(n *node, name corev1.ResourceName) int64 {
+	return n.allocatable[name] + a.disks[n.object.Name][name]
+}
+
 func (a *account) free(n *node, name corev1.ResourceName) int64 {
-	return n.allocatable[name] - n.others[name] - a.charged[n.object.Name][name]
+	return a.offered(n, name) - n.others[name] - a.charged[n.object.Name][name]
 }
 
 // Capacity sums up a member's usable nodes for people.

@@ -26,6 +26,8 @@ type Demand struct {
 	Size berth.PodSpec
 	// Ties are the claims that can be mounted only on some members.
 	Ties []Tie
+	// Volumes says, for each member, what the workspace's managed home and claim templates need there.
+	Volumes map[string][]Volume
 	// NameTakenOn lists the members that hold another workspace of the same name.
 	NameTakenOn []string
 }
@@ -37,14 +39,17 @@ type Tie struct {
 	Members map[string]*corev1.NodeSelector
 }
 
-// Requests returns what the template's pod takes on a node, by the rules of Kubernetes' scheduler.
-func Requests(template *member.Template) corev1.ResourceList {
+// Requests returns what a workspace's pod takes on a node, by the rules of Kubernetes' scheduler.
+func Requests(template *member.Template, storage *berth.WorkspaceStorage) corev1.ResourceList {
 	pod := corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: defaulted(template.Size.Resources)}}}}
 	for i := range template.InitContainers {
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Resources: defaulted(template.InitContainers[i].Resources)})
 	}
 	for i := range template.Sidecars {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: defaulted(template.Sidecars[i].Resources)})
+	}
+	if storage.Persistent() {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: corev1.ResourceRequirements{Requests: member.HomeSidecarRequests()}})
 	}
 	requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
 	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
@@ -111,16 +116,20 @@ func quantityOf(name corev1.ResourceName, amount int64) resource.Quantity {
 }
 
 func inBytes(name corev1.ResourceName) bool {
-	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	_, local := classOf(name)
+	return local || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
 // String lists the amounts for a message, as in "2 cpu and 4Gi memory".
 func (a amounts) String() string {
 	parts := make([]string, 0, len(a))
 	for _, name := range slices.Sorted(maps.Keys(a)) {
-		if name == corev1.ResourcePods {
+		switch class, local := classOf(name); {
+		case local:
+			parts = append(parts, fmt.Sprintf("%s of storage class %q", new(quantityOf(name, a[name])), class))
+		case name == corev1.ResourcePods:
 			parts = append(parts, "a place for a pod")
-		} else {
+		default:
 			parts = append(parts, fmt.Sprintf("%s %s", new(quantityOf(name, a[name])), name))
 		}
 	}

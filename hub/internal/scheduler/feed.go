@@ -15,7 +15,7 @@ import (
 // Follow keeps the accounts up to date with members' reports. Call it before anything else subscribes
 // to the exchange, so that whatever a report wakes finds it booked.
 func (l *Ledger) Follow(exchange *delivery.Exchange) {
-	for _, kind := range []link.Kind{link.KindNode, link.KindClosedNamespace, link.KindWorkspace} {
+	for _, kind := range []link.Kind{link.KindNode, link.KindNodeStorage, link.KindLocalStorage, link.KindClosedNamespace, link.KindWorkspace} {
 		exchange.Subscribe(kind, func(member string, key link.Key) {
 			l.mu.Lock() // before reading, so that an older report is never booked last
 			defer l.mu.Unlock()
@@ -35,6 +35,16 @@ func (a *account) observe(key link.Key, report *link.Report) Change {
 		delete(a.nodes, key.Name)
 		if facts, ok := factsIn[link.NodeFacts](report); ok {
 			a.setNode(key.Name, facts)
+		}
+	case link.KindNodeStorage:
+		delete(a.disks, key.Name)
+		if facts, ok := factsIn[link.NodeStorageFacts](report); ok {
+			a.setDisks(key.Name, facts)
+		}
+	case link.KindLocalStorage:
+		delete(a.classes, key.Name)
+		if facts, ok := factsIn[link.LocalStorageFacts](report); ok {
+			a.classes[key.Name] = facts.Class
 		}
 	default:
 		var running share

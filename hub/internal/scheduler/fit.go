@@ -44,6 +44,9 @@ type fit struct {
 // fitNodes finds the node with the most room to spare, as Kubernetes' scheduler would.
 func fitNodes(n need, memberName string, a *account) (fit, Rejection) {
 	var best fit
+	if len(n.Volumes[memberName]) > 0 {
+		n.amounts = amountsOf(a.requests(n.Demand, memberName))
+	}
 	bestSpare, furthest, taint := -1.0, notUsable, ""
 	total, free := amounts{}, amounts{}
 	// lacking is what no node has enough of, whatever else it has.
@@ -58,14 +61,14 @@ func fitNodes(n need, memberName string, a *account) (fit, Rejection) {
 		spare := 1.0
 		for resource, amount := range n.amounts {
 			left := a.free(candidate, resource)
-			total[resource] += candidate.allocatable[resource]
+			total[resource] += a.offered(candidate, resource)
 			free[resource] += max(0, left)
 			if left < amount {
 				spare = -1
 				continue
 			}
 			delete(lacking, resource)
-			spare = min(spare, float64(left-amount)/float64(candidate.allocatable[resource]))
+			spare = min(spare, float64(left-amount)/float64(a.offered(candidate, resource)))
 		}
 		if spare > bestSpare || (spare == bestSpare && name < best.node) {
 			best.node, bestSpare = name, spare
@@ -89,10 +92,13 @@ func (n need) obstacle(memberName string, candidate *node) (stoppedBy obstacle, 
 		return notSelected, ""
 	}
 	for _, tie := range n.Ties {
-		if nodes := tie.Members[memberName]; nodes != nil {
-			if matches, _ := corev1helpers.MatchNodeSelectorTerms(&candidate.object, nodes); !matches {
-				return volumeElsewhere, ""
-			}
+		if !candidate.within(tie.Members[memberName]) {
+			return volumeElsewhere, ""
+		}
+	}
+	for _, volume := range n.Volumes[memberName] {
+		if !candidate.within(volume.Nodes) {
+			return volumeElsewhere, ""
 		}
 	}
 	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
@@ -100,6 +106,15 @@ func (n need) obstacle(memberName string, candidate *node) (stoppedBy obstacle, 
 		return tainted, untolerated.ToString()
 	}
 	return full, ""
+}
+
+// within is true for all nodes if there is no selector.
+func (n *node) within(selector *corev1.NodeSelector) bool {
+	if selector == nil {
+		return true
+	}
+	matches, _ := corev1helpers.MatchNodeSelectorTerms(&n.object, selector) // a malformed term matches nothing
+	return matches
 }
 
 // explain leaves out how much is free, so that a waiting workspace's status does not change with

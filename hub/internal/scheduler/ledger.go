@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
@@ -47,30 +48,40 @@ func (l *Ledger) Place(id string, demand *Demand, candidates []Candidate) Decisi
 	defer l.mu.Unlock()
 	decision := place(demand, candidates, l.account)
 	if decision.Cluster != "" {
-		l.reserve(decision.Cluster, id, decision.Node, demand.Requests)
+		decision.Reserved = l.account(decision.Cluster).requests(demand, decision.Cluster)
+		l.reserve(decision.Cluster, id, decision.Node, decision.Reserved)
 	}
 	return decision
 }
 
-// Refit reserves room on the member that the workspace is on already, as when it resumes or changes
-// size. Its own present room counts as free. On a rejection, that stays reserved.
-func (l *Ledger) Refit(member, id string, demand *Demand) (node string, rejection Rejection) {
+// Refit makes a placement's reservation what the workspace needs now, as when it resumes, changes size
+// or gets its volume. Its own present room counts as free. On a rejection, that stays reserved.
+func (l *Ledger) Refit(id string, placement berth.Placement, demand *Demand) (berth.Placement, Rejection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.account(member)
+	a := l.account(placement.Cluster)
+	requests := a.requests(demand, placement.Cluster)
+	if equality.Semantic.DeepEqual(requests, placement.Reserved) {
+		return placement, Rejection{}
+	}
 	present := a.tenants[id]
 	a.book(present.charge(), -1)
-	found, rejection := fitNodes(newNeed(demand), member, a)
+	found, rejection := fitNodes(newNeed(demand), placement.Cluster, a)
 	a.book(present.charge(), +1)
 
-	// A pod that runs with this much already has its room, even on a node that is full or cordoned.
-	if present.running.amounts.covers(amountsOf(demand.Requests)) {
-		found.node, rejection = present.running.node, Rejection{}
+	// What it has already, it may keep, even on a node that is now full or cordoned.
+	switch needed := amountsOf(requests); {
+	case present.running.amounts.covers(needed):
+		found.node = present.running.node
+	case rejection == (Rejection{}):
+	case present.reserved.amounts.covers(needed):
+		found.node = present.reserved.node
+	default:
+		return placement, rejection
 	}
-	if rejection == (Rejection{}) {
-		l.reserve(member, id, found.node, demand.Requests)
-	}
-	return found.node, rejection
+	placement.Node, placement.Reserved = found.node, requests
+	l.reserve(placement.Cluster, id, placement.Node, requests)
+	return placement, Rejection{}
 }
 
 // Hold makes the workspace's reservation what its placement records, whether or not there is room.

@@ -54,6 +54,8 @@ type Rejection struct {
 type Decision struct {
 	// Cluster and Node are empty if no member fits.
 	Cluster, Node string
+	// Reserved is the room that is now held there.
+	Reserved corev1.ResourceList
 	// Rejections has the reason for each member that does not fit.
 	Rejections map[string]Rejection
 }
@@ -106,6 +108,11 @@ func screen(demand *Demand, candidate Candidate, a *account) Rejection {
 	for _, tie := range demand.Ties {
 		if _, here := tie.Members[cluster.Name]; !here {
 			return Rejection{ClaimElsewhere, fmt.Sprintf("claim %q is on %s", tie.Claim, listed(slices.Sorted(maps.Keys(tie.Members))))}
+		}
+	}
+	for _, volume := range demand.Volumes[cluster.Name] {
+		if volume.Missing {
+			return Rejection{ClaimElsewhere, fmt.Sprintf("it has no claim %q to hold Common homes in namespace %q", volume.Claim, namespace)}
 		}
 	}
 	taint := untolerated(demand, cluster, corev1.TaintEffectNoSchedule)

@@ -25,6 +25,7 @@ type claim struct {
 	isHome bool
 	// holders maps each member that has it to the nodes that can mount it.
 	holders map[string]*corev1.NodeSelector
+	bound   bool
 	// onHub is the hub's claim of that name, if any.
 	onHub *corev1.PersistentVolumeClaim
 }
@@ -56,7 +57,7 @@ func claimFacts(report *link.Report) (facts link.ClaimFacts) {
 }
 
 // tieClaims adds to the demand where the workspace's claims are, and returns the templates of those
-// that are nowhere yet.
+// that have no volume yet.
 func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.Demand) ([]*corev1.PersistentVolumeClaim, error) {
 	names := claimsOf(p)
 	if len(names) == 0 {
@@ -74,7 +75,7 @@ func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.D
 	}
 	claims := make([]claim, len(names))
 	for i, name := range names {
-		if claims[i], err = r.findClaim(ctx, p.workspace, name); err != nil {
+		if claims[i], err = r.findClaim(ctx, p, name); err != nil {
 			return nil, err
 		}
 	}
@@ -83,18 +84,29 @@ func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.D
 	return templates, err
 }
 
-func (r *reconciler) findClaim(ctx context.Context, ws *berth.Workspace, name string) (claim, error) {
+func (r *reconciler) findClaim(ctx context.Context, p *plan, name string) (claim, error) {
+	ws := p.workspace
 	found := claim{name: name, isHome: name == string(ws.Spec.PodTemplate.Volumes.Home), holders: map[string]*corev1.NodeSelector{}}
-	for _, held := range r.exchange.Copies(link.Key{Kind: link.KindClaim, Namespace: ws.Namespace, Name: name}) {
-		found.holders[held.Member] = claimFacts(held.Report).Nodes
-	}
 	var onHub corev1.PersistentVolumeClaim
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: ws.Namespace, Name: name}, &onHub); err == nil {
 		found.onHub = &onHub
 	} else if !apierrors.IsNotFound(err) {
 		return found, fmt.Errorf("reading claim %q: %w", name, err)
 	}
-	return found, nil
+	key := link.Key{Kind: link.KindClaim, Namespace: ws.Namespace, Name: name}
+	copies, err := dependency.Holders(ctx, r.client, r.exchange, key, found.assignedTo(), p.site().member)
+	for _, held := range copies {
+		facts := claimFacts(held.Report)
+		found.holders[held.Member], found.bound = facts.Nodes, found.bound || facts.Bound
+	}
+	return found, err
+}
+
+func (c claim) assignedTo() string {
+	if c.onHub == nil {
+		return ""
+	}
+	return c.onHub.Annotations[berth.AnnotationClaimCluster]
 }
 
 // tie decides where a set of claims can be mounted together. When in doubt it waits: an empty volume
@@ -102,11 +114,13 @@ func (r *reconciler) findClaim(ctx context.Context, ws *berth.Workspace, name st
 func tie(claims []claim, where whereabouts) (ties []scheduler.Tie, templates []*corev1.PersistentVolumeClaim, err error) {
 	for _, c := range claims {
 		members, problem := c.usableOn(where)
+		if problem == "" && c.onHub != nil && !c.bound && c.onHub.Spec.VolumeName == "" {
+			templates = append(templates, c.onHub)
+		}
 		switch _, here := members[where.placedOn]; {
 		case problem != "":
 			return nil, nil, waitFor(berth.ReasonClaimUnavailable, problem)
 		case members == nil:
-			templates = append(templates, c.onHub)
 			continue
 		case where.placedOn != "" && !here:
 			return nil, nil, waitFor(berth.ReasonClaimUnavailable, fmt.Sprintf(
@@ -126,10 +140,7 @@ func tie(claims []claim, where whereabouts) (ties []scheduler.Tie, templates []*
 
 // usableOn returns the members on which the claim can be used, or nil if it can be made on any.
 func (c claim) usableOn(where whereabouts) (members map[string]*corev1.NodeSelector, problem string) {
-	var assigned string
-	if c.onHub != nil {
-		assigned = c.onHub.Annotations[berth.AnnotationClaimCluster]
-	}
+	assigned := c.assignedTo()
 	isTemplate := c.onHub != nil && dependency.IsTemplate(c.onHub)
 	nodes, heldWhereAssigned := c.holders[assigned]
 	switch {
@@ -140,6 +151,9 @@ func (c claim) usableOn(where whereabouts) (members map[string]*corev1.NodeSelec
 			"restore it there, or delete the hub's claim and create it again to start afresh", c.name, assigned)
 	case len(c.holders) > 1 && c.isHome && where.placedOn == "" && where.pin == "":
 		return nil, fmt.Sprintf("There is a home claim %q on each of %s; set spec.placement.cluster to the one with your files", c.name, namesIn(c.holders))
+	case len(c.holders) > 0 && c.isHome && where.placedOn == "" && len(where.unheard) > 0:
+		return nil, fmt.Sprintf("Home claim %q is on %s, but may also be on %s, which the hub cannot hear; bring that back, or set spec.placement.cluster",
+			c.name, namesIn(c.holders), strings.Join(where.unheard, ", "))
 	case len(c.holders) > 0:
 		return c.holders, ""
 	case c.onHub == nil:
@@ -163,6 +177,9 @@ func namesIn(members map[string]*corev1.NodeSelector) string {
 // The lock on the resource version keeps two workspaces from sending one template to two members.
 func (r *reconciler) assignTemplates(ctx context.Context, templates []*corev1.PersistentVolumeClaim, memberName string) error {
 	for _, template := range templates {
+		if template.Annotations[berth.AnnotationClaimCluster] != "" || !dependency.IsTemplate(template) {
+			continue
+		}
 		patch := client.MergeFromWithOptions(template.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, berth.AnnotationClaimCluster, memberName)
 		if err := r.client.Patch(ctx, template, patch); err != nil {

@@ -77,7 +77,7 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 		return 0, client.IgnoreNotFound(operator.SetFinalizer(ctx, r.client, ws, berth.FinalizerWorkspace, false))
 	}
 	if err == nil {
-		again, err = r.writeStatus(ctx, ws, nextStatus(p, metav1.Now()))
+		again, err = r.record(ctx, p)
 	}
 	if err != nil {
 		r.commitments.undo(p, &recorded)
@@ -87,7 +87,12 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	if !p.waits() {
 		r.waiting.leave(client.ObjectKeyFromObject(ws))
 	}
-	if again == 0 && p.inFlight() && !p.overdue {
+	switch {
+	case again > 0:
+	case p.placement != nil && p.site() != recorded.site():
+		// Until the cache has the placement, a change in its member's health does not wake the workspace.
+		again = time.Second
+	case p.inFlight() && !p.overdue:
 		again = deliveryPatience
 	}
 	return again, r.takeRedirects(ctx, p)
@@ -100,6 +105,17 @@ func activePlacement(status *berth.WorkspaceStatus) *berth.Placement {
 		}
 	}
 	return nil
+}
+
+// record writes the plan's status. A report that the schema refuses must not freeze it.
+func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error) {
+	again, err := r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
+	if apierrors.IsInvalid(err) && p.reported != nil {
+		p.reported, p.current, p.overdue, p.homeClaim = nil, false, true, p.workspace.Status.Storage.ClaimName
+		p.failure = "its report does not fit the Workspace's schema; run the same release on the hub and the agent"
+		return r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
+	}
+	return again, err
 }
 
 // writeStatus returns how soon to come back if it put the write off.
@@ -119,6 +135,7 @@ func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next 
 	before := ws.Status
 	ws.Status = next
 	if err := r.client.Status().Update(ctx, ws); err != nil {
+		ws.Status = before
 		return 0, fmt.Errorf("writing status: %w", err)
 	}
 	r.commitments.wrote(key, ws.ResourceVersion)

@@ -23,11 +23,14 @@ func transitions(before, after *berth.WorkspaceStatus) []transition {
 	if placed := meta.FindStatusCondition(after.Conditions, berth.ConditionScheduled); placed != nil && after.ID != before.ID {
 		found = append(found, transition{corev1.EventTypeNormal, placed.Reason, "Place", note(placed.Message)})
 	}
+	if after.Storage.NearlyFull && !before.Storage.NearlyFull {
+		found = append(found, transition{corev1.EventTypeWarning, "HomeNearlyFull", "Observe", note(after.Storage.Message)})
+	}
 	was, is := meta.FindStatusCondition(before.Conditions, berth.ConditionReady), meta.FindStatusCondition(after.Conditions, berth.ConditionReady)
 	if is == nil || (was != nil && was.Reason == is.Reason) {
 		return found
 	}
-	ordinary := []string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonStopping, berth.ReasonDeleting, berth.ReasonAwaitingMembers}
+	ordinary := []string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonStopping, berth.ReasonDeleting, berth.ReasonCleaningUp, berth.ReasonAwaitingMembers}
 	switch {
 	case after.State == berth.WorkspaceRunning || after.State == berth.WorkspacePaused:
 		return append(found, transition{corev1.EventTypeNormal, is.Reason, "Observe", note(is.Message)})

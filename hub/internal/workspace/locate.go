@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,10 +18,14 @@ import (
 	"github.com/berth-project/berth/pkg/link"
 )
 
+// restoreWindow tells a member that has yet to rejoin a rebuilt hub, which was declared together with
+// the others, from a new one that is being added to a running fleet and can hold nothing.
+const restoreWindow = 10 * time.Minute
+
 // fleet is the members as one pass sees them.
 type fleet struct {
 	candidates []scheduler.Candidate
-	// awaited may still report in; unheard are silent, and have not reported since this hub started.
+	// awaited may still report in. Unheard may hold files, but have not reported since this hub started.
 	awaited, unheard []*berth.MemberCluster
 }
 
@@ -30,14 +35,22 @@ func (r *reconciler) fleet(ctx context.Context) (fleet, error) {
 		return fleet{}, fmt.Errorf("listing members: %w", err)
 	}
 	var f fleet
+	founded := time.Now()
+	for i := range clusters.Items {
+		if created := clusters.Items[i].CreationTimestamp.Time; created.Before(founded) {
+			founded = created
+		}
+	}
 	for i := range clusters.Items {
 		cluster := &clusters.Items[i]
 		health := r.exchange.Health(cluster.Name)
 		state := member.State(cluster, health)
 		f.candidates = append(f.candidates, scheduler.Candidate{Cluster: cluster, Connected: state == delivery.Connected})
-		if state == delivery.Awaited {
+		switch {
+		case state == delivery.Awaited:
 			f.awaited = append(f.awaited, cluster)
-		} else if state == delivery.Silent && !health.Known {
+		case state == delivery.Silent && !health.Known,
+			state == delivery.NotJoined && cluster.CreationTimestamp.Sub(founded) < restoreWindow:
 			f.unheard = append(f.unheard, cluster)
 		}
 	}
@@ -95,7 +108,7 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	// A member's word that it has a copy counts only if it could have been given one.
 	eligible := func(name string) bool {
 		// Moving a placed workspace to another member's copy could swap its files for older ones.
-		if p.placement != nil && name != p.placement.Cluster && namesClaims(p) {
+		if p.placement != nil && name != p.placement.Cluster && mayHaveFiles(p) {
 			return false
 		}
 		return slices.ContainsFunc(members.candidates, func(c scheduler.Candidate) bool {
@@ -115,7 +128,9 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	return nil
 }
 
-func namesClaims(p *plan) bool { return p.resolution == nil || len(claimsOf(p)) > 0 }
+func mayHaveFiles(p *plan) bool {
+	return p.resolution == nil || p.workspace.Spec.Storage.Persistent() || len(claimsOf(p)) > 0
+}
 
 // chooseCopy picks the owner's copy of the highest epoch, and an epoch that no other copy has reached.
 // A copy that is being deleted never passes to a new workspace.

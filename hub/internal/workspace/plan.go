@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type plan struct {
 	cluster *berth.MemberCluster
 	link    delivery.State
 
+	// kindStorage is the kind's default home.
+	kindStorage *berth.WorkspaceStorage
 	// resolution is nil if the kind or the options are broken.
 	resolution *kind.Resolution
 	// blocked says why the spec cannot be carried out now.
@@ -40,11 +43,16 @@ type plan struct {
 	// reported is what the member says of its copy, or nil if it has none. It is current if it
 	// describes the order, and overdue if it should by now.
 	reported         *link.WorkspaceFacts
+	reportedRevision string
 	current, overdue bool
+	// sameIntent is true if the member's copy has the owner's present choices.
+	sameIntent bool
 	// failure is why the member has not taken the order, and dependencyFailure likewise for an object
 	// that the workspace uses.
 	failure, dependencyFailure string
 	unboundClaims              []string
+	// homeClaim is the claim that has held the managed home, if one has.
+	homeClaim string
 
 	// finished is true for a deleted workspace of which no copy is left.
 	finished bool
@@ -98,9 +106,9 @@ func (r *reconciler) plan(ctx context.Context, p *plan) error {
 	if err := p.absorb(r.locate(ctx, p)); err != nil {
 		return err
 	}
+	r.readReport(p)
 	if deleting {
-		r.planDeletion(p)
-		return nil
+		return r.planDeletion(p)
 	}
 	// Nothing is decided for a member that cannot be heard: its facts may be old.
 	if p.placement != nil && !p.connected() {
@@ -130,7 +138,7 @@ func (r *reconciler) resolve(ctx context.Context, p *plan) error {
 	if err != nil {
 		return &blockedError{berth.WorkspaceError, berth.ReasonInvalidOptions, err.Error()}
 	}
-	p.resolution = &resolution
+	p.resolution, p.kindStorage = &resolution, workspaceKind.Spec.Storage
 	return nil
 }
 
@@ -145,39 +153,48 @@ func (r *reconciler) lookUpMember(ctx context.Context, p *plan) error {
 	return nil
 }
 
-func (r *reconciler) planDeletion(p *plan) {
+func (r *reconciler) planDeletion(p *plan) error {
 	if p.placement == nil || p.cluster == nil {
 		p.finished = p.blocked == nil
-		return
+		return nil
 	}
-	at := p.site()
+	at, storage := p.site(), p.workspace.Spec.Storage
+	order, err := link.NewItem(at.key, p.placement.Epoch, nil, link.WorkspaceOrder{Retain: storage != nil && storage.Retain != nil && *storage.Retain})
+	order.Deleted = true
+	p.order = &order
 	view := r.exchange.View(at.member, at.key)
-	p.order = &link.Item{Key: at.key, Epoch: p.placement.Epoch, Deleted: true}
-	if view.Report != nil {
-		p.order.Epoch = max(p.order.Epoch, view.Report.Epoch)
-	}
 	p.failure, p.finished = view.Failure, view.Removed && view.Report == nil
+	return err
 }
 
-// observe reads what the member says of the order.
+// readReport reads what the member says of its copy.
+func (r *reconciler) readReport(p *plan) {
+	p.homeClaim = p.workspace.Status.Storage.ClaimName
+	at := p.site()
+	report := r.exchange.View(at.member, at.key).Report
+	if report == nil {
+		return
+	}
+	facts, err := link.Decode[link.WorkspaceFacts](at.key, report.Body)
+	if err != nil {
+		p.failure = "its report cannot be read: " + err.Error()
+		return
+	}
+	p.reported, p.reportedRevision = &facts, report.Revision
+	p.homeClaim = cmp.Or(p.homeClaim, facts.Status.Storage.ClaimName)
+}
+
+// observe compares the member's report with the order.
 func (r *reconciler) observe(p *plan) {
 	at := p.site()
 	view := r.exchange.View(at.member, at.key)
-	if view.Report != nil {
-		facts, err := link.Decode[link.WorkspaceFacts](at.key, view.Report.Body)
-		if err != nil {
-			p.failure = "its report cannot be read: " + err.Error()
-			return
-		}
-		p.reported = &facts
-	}
 	if p.order == nil {
 		return
 	}
 	// The revision covers the epoch, so a copy of another epoch never writes status.
-	p.current = p.reported != nil && view.Report.Revision == p.order.Revision && p.reported.Status.ObservedGeneration == p.reported.Generation
+	p.current = p.reported != nil && p.reportedRevision == p.order.Revision && p.reported.Status.ObservedGeneration == p.reported.Generation
 	if view.Revision == p.order.Revision {
-		p.failure, p.overdue = view.Failure, time.Since(view.Since) >= deliveryPatience
+		p.failure, p.overdue = cmp.Or(p.failure, view.Failure), time.Since(view.Since) >= deliveryPatience
 	}
 	for _, used := range p.order.Uses {
 		dependency := r.exchange.View(at.member, used)

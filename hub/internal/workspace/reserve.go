@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/scheduler"
@@ -24,6 +24,9 @@ func (r *reconciler) reserve(ctx context.Context, p *plan) error {
 	if p.blocked != nil {
 		return nil
 	}
+	if err := r.takeDefaultStorage(ctx, p); err != nil {
+		return err
+	}
 	namespace, err := r.namespaceOf(ctx, p.workspace)
 	if err != nil {
 		return err
@@ -31,7 +34,7 @@ func (r *reconciler) reserve(ctx context.Context, p *plan) error {
 	demand := &scheduler.Demand{
 		Namespace: namespace,
 		Policy:    p.workspace.Spec.Placement,
-		Requests:  scheduler.Requests(&p.resolution.Template),
+		Requests:  scheduler.Requests(&p.resolution.Template, p.workspace.Spec.Storage),
 		Size:      p.resolution.Template.Size,
 	}
 	templates, err := r.tieClaims(ctx, p, demand)
@@ -39,8 +42,9 @@ func (r *reconciler) reserve(ctx context.Context, p *plan) error {
 		return err
 	}
 	if p.placement == nil {
-		err = r.place(ctx, p, demand)
+		err = r.place(ctx, p, demand, templates)
 	} else {
+		demand.Volumes = map[string][]scheduler.Volume{p.cluster.Name: r.volumesOn(p, p.cluster, templates)}
 		err = r.refit(p, demand)
 	}
 	if err != nil {
@@ -49,10 +53,19 @@ func (r *reconciler) reserve(ctx context.Context, p *plan) error {
 	return r.assignTemplates(ctx, templates, p.placement.Cluster)
 }
 
-func (r *reconciler) place(ctx context.Context, p *plan, demand *scheduler.Demand) error {
+func (r *reconciler) place(ctx context.Context, p *plan, demand *scheduler.Demand, templates []*corev1.PersistentVolumeClaim) error {
 	members, err := r.fleet(ctx)
 	if err != nil {
 		return err
+	}
+	if err := checkHomeIsNew(p.workspace, demand.Namespace, members.unheard); err != nil {
+		return err
+	}
+	demand.Volumes = map[string][]scheduler.Volume{}
+	for _, candidate := range members.candidates {
+		if volumes := r.volumesOn(p, candidate.Cluster, templates); len(volumes) > 0 {
+			demand.Volumes[candidate.Cluster.Name] = volumes
+		}
 	}
 	for _, other := range r.exchange.Copies(link.Key{Kind: link.KindWorkspace, Namespace: p.workspace.Namespace, Name: p.workspace.Name}) {
 		demand.NameTakenOn = append(demand.NameTakenOn, other.Member)
@@ -63,21 +76,17 @@ func (r *reconciler) place(ctx context.Context, p *plan, demand *scheduler.Deman
 		return waitFor(berth.ReasonNoMemberFits, decision.Explain(demand.Policy))
 	}
 	p.id = id
-	p.placement = &berth.Placement{Cluster: decision.Cluster, Epoch: 1, Role: berth.PlacementActive, Node: decision.Node, Reserved: demand.Requests}
+	p.placement = &berth.Placement{Cluster: decision.Cluster, Epoch: 1, Role: berth.PlacementActive, Node: decision.Node, Reserved: decision.Reserved}
 	return r.lookUpMember(ctx, p)
 }
 
 func (r *reconciler) refit(p *plan, demand *scheduler.Demand) error {
-	if equality.Semantic.DeepEqual(p.placement.Reserved, demand.Requests) {
-		return nil
-	}
-	node, rejection := r.ledger.Refit(p.placement.Cluster, p.id, demand)
+	placement, rejection := r.ledger.Refit(p.id, *p.placement, demand)
 	if rejection != (scheduler.Rejection{}) {
 		return waitFor(berth.ReasonNoMemberFits, fmt.Sprintf(
 			"Waiting for room on its member %s: %s; pause another workspace there, or pick a smaller size", p.placement.Cluster, rejection.Detail))
 	}
-	p.placement = p.placement.DeepCopy()
-	p.placement.Node, p.placement.Reserved = node, demand.Requests
+	p.placement = &placement
 	return nil
 }
 

@@ -31,6 +31,10 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	if p.placement != nil {
 		status.ID, status.Cluster, status.Placements = p.id, p.placement.Cluster, []berth.Placement{*p.placement}
 	}
+	if p.current {
+		status.Storage = p.reported.Status.Storage
+	}
+	status.Storage.ClaimName = p.homeClaim
 	if !ws.Spec.Paused {
 		status.PauseTime = 0
 	} else if status.PauseTime == 0 {
@@ -46,7 +50,7 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	}
 	if p.current {
 		status.PodTemplatePod = p.reported.Status.Pod
-		status.PendingRestart = p.reported.Status.PendingRestart || (p.resolution != nil && p.resolution.Redirected())
+		status.PendingRestart = p.reported.Status.PendingRestart || p.outgrown() || (p.resolution != nil && p.resolution.Redirected())
 	} else if p.placement == nil {
 		status.PendingRestart = p.resolution != nil && p.resolution.Redirected()
 	}
@@ -70,7 +74,7 @@ func judge(p *plan) verdict {
 	ws, member := p.workspace, p.site().member
 	switch {
 	case !ws.DeletionTimestamp.IsZero():
-		return verdict{berth.WorkspaceTerminating, berth.ReasonDeleting, deletionMessage(p)}
+		return judgeDeletion(p)
 	case p.placement == nil:
 		return judgeUnplaced(p)
 	case p.cluster == nil:
@@ -92,6 +96,11 @@ func judge(p *plan) verdict {
 	default:
 		return verdict{}
 	}
+}
+
+// outgrown is true for a running workspace whose owner changed nothing, but whose kind now needs more room.
+func (p *plan) outgrown() bool {
+	return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits && p.sameIntent && p.reported.Status.State == berth.WorkspaceRunning
 }
 
 // resumes is true in the pass that gives a placed workspace room.
@@ -120,9 +129,7 @@ func judgeBlocked(p *plan) verdict {
 		return verdict{berth.WorkspacePaused, berth.ReasonPaused, "Paused. Before it can resume: " + p.blocked.message}
 	case p.reported == nil || p.reported.Status.State != berth.WorkspaceRunning:
 		return verdict(*p.blocked)
-	case p.blocked.reason == berth.ReasonNoMemberFits && p.workspace.Status.State == berth.WorkspaceRunning &&
-		p.workspace.Status.ObservedGeneration == p.workspace.Generation:
-		// The owner changed nothing: the kind has grown, and only its next pod lacks room.
+	case p.outgrown():
 		return verdict{berth.WorkspaceRunning, berth.ReasonRunning, "Running, but its kind has grown. " + p.blocked.message}
 	default:
 		return verdict{p.blocked.state, p.blocked.reason, p.blocked.message + ". The present pod runs on unchanged"}
@@ -138,8 +145,11 @@ func judgeReport(p *plan) verdict {
 		v.state, v.reason = berth.WorkspaceUnknown, berth.ReasonNotReady
 	}
 	switch {
+	case !p.workspace.DeletionTimestamp.IsZero():
 	case p.blocked != nil:
 		v.message += ". Before it can resume: " + p.blocked.message
+	case p.dependencyFailure == "" && v.state == berth.WorkspaceRunning && reported.Storage.NearlyFull:
+		v.message += ". " + reported.Storage.Message
 	case p.dependencyFailure == "" || p.workspace.Spec.Paused:
 	case v.state == berth.WorkspaceRunning:
 		v.message += ". But " + p.dependencyFailure
@@ -147,6 +157,18 @@ func judgeReport(p *plan) verdict {
 		v = verdict{berth.WorkspaceError, berth.ReasonDeliveryFailed, p.dependencyFailure}
 	}
 	return v
+}
+
+// judgeDeletion shows the step that the member is on, once it has begun.
+func judgeDeletion(p *plan) verdict {
+	if p.connected() && p.failure == "" && p.reported != nil && p.reported.Deleting && p.reported.Status.ObservedGeneration == p.reported.Generation {
+		step := judgeReport(p)
+		if step.state != berth.WorkspaceError {
+			step.state = berth.WorkspaceTerminating
+		}
+		return step
+	}
+	return verdict{berth.WorkspaceTerminating, berth.ReasonDeleting, deletionMessage(p)}
 }
 
 func deletionMessage(p *plan) string {
@@ -172,7 +194,7 @@ func conditions(p *plan, v verdict) []metav1.Condition {
 	all := []metav1.Condition{scheduled(p, v), ready}
 	storage := metav1.Condition{Type: berth.ConditionStorageReady, Status: metav1.ConditionFalse}
 	switch {
-	case v.reason == berth.ReasonClaimUnavailable:
+	case v.reason == berth.ReasonClaimUnavailable || v.reason == berth.ReasonHomeLost:
 		storage.Reason, storage.Message = v.reason, v.message
 	case p.order == nil || p.order.Deleted || p.blocked != nil:
 		return all
@@ -203,7 +225,7 @@ func scheduled(p *plan, v verdict) metav1.Condition {
 func onlyProgress(before, after *berth.WorkspaceStatus) bool {
 	ready := meta.FindStatusCondition(after.Conditions, berth.ConditionReady)
 	return before.State == berth.WorkspacePending && after.State == berth.WorkspacePending &&
-		before.ID == after.ID && before.ObservedGeneration == after.ObservedGeneration &&
+		before.ID == after.ID && before.Storage.ClaimName == after.Storage.ClaimName && before.ObservedGeneration == after.ObservedGeneration &&
 		equality.Semantic.DeepEqual(before.Placements, after.Placements) && ready != nil &&
 		slices.Contains([]string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonNotReady, berth.ReasonMissingObject}, ready.Reason)
 }

@@ -64,6 +64,11 @@ spec:
           spec:
             description: spec is what the hub has decided.
             properties:
+              closed:
+                description: |-
+                  closed stops new volumes from being made, while the member is deselected but volumes are still
+                  bound. Unlike deletion, it can be undone.
+                type: boolean
               defaults:
                 description: defaults are the MemberCluster's defaults, for the node
                   daemon's image and pull Secrets.
@@ -252,6 +257,10 @@ spec:
             description: status is what the agent has observed, and reports to the
               hub.
             properties:
+              boundVolumes:
+                description: boundVolumes counts those of them that a claim is using.
+                format: int32
+                type: integer
               free:
                 anyOf:
                 - type: integer

@@ -282,6 +282,11 @@ spec:
                   description: LocalStorageMember is the state of a LocalStorage on
                     one member.
                   properties:
+                    boundVolumes:
+                      description: boundVolumes counts those of them that a claim
+                        is using.
+                      format: int32
+                      type: integer
                     cluster:
                       description: cluster names the member.
                       maxLength: 63

@@ -604,7 +604,8 @@ spec:
                   type:
                     description: |-
                       type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-                      directory in a claim that the namespace shares). Only Ephemeral can change to another type.
+                      directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
+                      has no storage. Only Ephemeral can change to another type.
                     enum:
                     - Ephemeral
                     - PerWorkspace

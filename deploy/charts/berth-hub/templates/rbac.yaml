@@ -32,14 +32,14 @@ metadata:
     {{- include "berth-hub.labels" . | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspacekinds, workspaceoperations, memberclusters]
+    resources: [workspaces, workspacekinds, workspaceoperations, memberclusters, localstorages]
     verbs: [get, list, watch]
   # Finalizers and option redirects.
   - apiGroups: [berth.dev]
-    resources: [workspaces, memberclusters]
+    resources: [workspaces, memberclusters, localstorages]
     verbs: [update, patch]
   - apiGroups: [berth.dev]
-    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, memberclusters/status]
+    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, memberclusters/status, localstorages/status]
     verbs: [update, patch]
   # Operations are removed some time after they end.
   - apiGroups: [berth.dev]

@@ -1,0 +1,79 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	member "github.com/berth-project/berth/api/member/v1alpha1"
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/pkg/link"
+)
+
+// takeDefaultStorage does what admission could not for a workspace that was created before its kind.
+func (r *reconciler) takeDefaultStorage(ctx context.Context, p *plan) error {
+	ws := p.workspace
+	if p.placement != nil || p.kindStorage == nil || ws.Spec.Storage != nil || ws.Spec.PodTemplate.Volumes.Home != "" {
+		return nil
+	}
+	patched := ws.DeepCopy()
+	patched.Spec.Storage = p.kindStorage.DeepCopy()
+	err := r.client.Patch(ctx, patched, client.MergeFromWithOptions(ws, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsInvalid(err) {
+		return &blockedError{berth.WorkspaceError, berth.ReasonInvalidOptions, "It cannot take its kind's storage: " + err.Error()}
+	} else if err != nil {
+		return fmt.Errorf("taking the kind's storage: %w", err)
+	}
+	*ws = *patched
+	return nil
+}
+
+// checkHomeIsNew keeps a restored workspace from starting on an empty home while the member that has its
+// files is away. A member whose status says what it held when it was last heard does not count, or one
+// dead cluster would stop every new workspace.
+func checkHomeIsNew(ws *berth.Workspace, namespace *corev1.Namespace, unheard []*berth.MemberCluster) error {
+	if !ws.Spec.Storage.Persistent() {
+		return nil
+	}
+	suspects := slices.DeleteFunc(slices.Clone(unheard), func(c *berth.MemberCluster) bool {
+		listsAll := c.Status.AgentVersion != "" && int(c.Status.OrphanCount) == len(c.Status.Orphans)
+		return listsAll && !slices.ContainsFunc(c.Status.Orphans, func(o berth.Orphan) bool { return o.Namespace == ws.Namespace && o.Name == ws.Name })
+	})
+	if names := permitted(suspects, ws, namespace); len(names) > 0 {
+		return waitFor(berth.ReasonClaimUnavailable, fmt.Sprintf(
+			"Its home may be on %s, which the hub cannot hear; bring that back, or set spec.placement.cluster to another member to start with an empty home",
+			strings.Join(names, ", ")))
+	}
+	return nil
+}
+
+// volumesOn says what the managed home, and the templates that have no volume yet, need on a member.
+func (r *reconciler) volumesOn(p *plan, cluster *berth.MemberCluster, templates []*corev1.PersistentVolumeClaim) []scheduler.Volume {
+	var volumes []scheduler.Volume
+	for _, template := range templates {
+		volumes = append(volumes, scheduler.Volume{
+			Claim: template.Name,
+			Class: dependency.ClassOn(template, cluster.Spec.Defaults),
+			Size:  *template.Spec.Resources.Requests.Storage(),
+		})
+	}
+	ws := p.workspace
+	if !ws.Spec.Storage.Persistent() {
+		return volumes
+	}
+	home := member.HomeClaimFor(p.id, ws.Spec.Storage, cluster.Spec.Defaults, p.homeClaim)
+	report := r.exchange.View(cluster.Name, link.Key{Kind: link.KindClaim, Namespace: ws.Namespace, Name: home.Name}).Report
+	facts := claimFacts(report)
+	volume := scheduler.Volume{Claim: home.Name, Nodes: facts.Nodes, Missing: home.Provided && report == nil}
+	if !facts.Bound && !home.Provided && p.homeClaim == "" {
+		volume.Class, volume.Size = home.StorageClassName, home.Size
+	}
+	return append(volumes, volume)
+}
