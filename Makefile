@@ -22,7 +22,7 @@ CONTROLLER_GEN := go tool -modfile go.tools.mod controller-gen
 CRD := crd:generateEmbeddedObjectMeta=true
 GENERATED_SUMS := find api $(CHARTS) -type f \( -name 'zz_generated*' -o -path '*/crd/*' \) -exec cksum {} + | sort -k3
 WITH_ENVTEST := KUBEBUILDER_ASSETS=$$(e2e/testbed/envtest-assets) && export KUBEBUILDER_ASSETS &&
-WITH_KIND := BERTH_NODE_IMAGE=$$(e2e/testbed/prepare) && export BERTH_NODE_IMAGE &&
+WITH_KIND := BERTH_NODE_IMAGE=$$(e2e/testbed/prepare) && export BERTH_NODE_IMAGE BERTH_IMAGE=$(IMAGE) &&
 
 .PHONY: help
 help: ## List the targets

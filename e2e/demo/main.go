@@ -1,0 +1,142 @@
+// Command demo starts a hub and two members on kind, with a JupyterLab, or removes them. The make targets
+// demo and demo-down run it from the root of the repository.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/e2e/internal/kindstack"
+)
+
+const (
+	prefix     = "berth-"
+	kubeconfig = "bin/demo.kubeconfig"
+	// notebook is the workspace in jupyterlab-workspace.yaml.
+	notebook = "notebook"
+)
+
+// nextSteps takes the notebook's member and its pod.
+const nextSteps = `
+Berth is running, with the JupyterLab "notebook" on the member %[1]s. From this directory:
+
+  export KUBECONFIG="$PWD/bin/demo.kubeconfig" PATH="$PWD/bin:$PATH"
+
+  berth clusters                    # the members and their free room
+  berth create scratch --kind shell # the hub picks a member
+  berth list
+  berth pause scratch
+  berth resume scratch
+  berth delete scratch
+
+Open the JupyterLab. It has no home claim, so its files last only as long as its container.
+
+  kubectl --context %[1]s port-forward pod/%[2]s 8888
+  http://localhost:8888/workspace/connect/default/notebook/jupyterlab/lab
+
+Remove the clusters with: make demo-down
+`
+
+func main() {
+	log.SetLogger(logr.Discard())
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	switch {
+	case len(args) == 1 && args[0] == "up":
+		if err := up(ctx); err != nil {
+			return fmt.Errorf("%w\nmake demo carries on from here; make demo-down removes the clusters", err)
+		}
+		return nil
+	case len(args) == 1 && args[0] == "down":
+		return down()
+	}
+	return errors.New("usage: demo up | down")
+}
+
+func up(ctx context.Context) error {
+	fmt.Println("==> Starting the kind clusters berth-hub, berth-east and berth-west")
+	stack, err := kindstack.Start(ctx, kindstack.Options{Prefix: prefix, Reuse: true, CLI: "bin/berth", Kubeconfig: kubeconfig, Log: os.Stdout})
+	if err != nil {
+		return err
+	}
+	members := []string{kindstack.East, kindstack.West}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, member := range members {
+		group.Go(func() error { return stack.Cluster(member).LoadImages(groupCtx, kindstack.JupyterLabImage) })
+	}
+	group.Go(func() error { return installBerth(groupCtx, stack, members) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	fmt.Println("==> Applying the kinds jupyterlab and shell, and starting a JupyterLab")
+	workspace, err := startNotebook(ctx, stack)
+	if err != nil {
+		return err
+	}
+	fmt.Printf(nextSteps, workspace.Status.Cluster, workspace.Status.PodTemplatePod.Name)
+	return nil
+}
+
+func installBerth(ctx context.Context, stack *kindstack.Stack, members []string) error {
+	fmt.Println("==> Installing the hub")
+	if err := stack.Install(ctx); err != nil {
+		return err
+	}
+	for _, member := range members {
+		fmt.Println("==> Joining", member)
+		if err := stack.Join(ctx, member, "--allow-namespace", metav1.NamespaceDefault); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func startNotebook(ctx context.Context, stack *kindstack.Stack) (*berth.Workspace, error) {
+	hub, err := stack.Client(kindstack.Hub)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range []string{"shell-kind.yaml", "jupyterlab-kind.yaml", "jupyterlab-workspace.yaml"} {
+		if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceDefault, file); err != nil {
+			return nil, err
+		}
+	}
+	// This waits for Running, whether the workspace is new or was paused since the last run.
+	if err := stack.Run(ctx, "resume", notebook); err != nil {
+		return nil, err
+	}
+	var workspace berth.Workspace
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: notebook}, &workspace); err != nil {
+		return nil, fmt.Errorf("reading the workspace: %w", err)
+	}
+	return &workspace, nil
+}
+
+func down() error {
+	if err := kindstack.Delete(prefix); err != nil {
+		return err
+	}
+	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	fmt.Println("The demo's clusters are gone.")
+	return nil
+}
