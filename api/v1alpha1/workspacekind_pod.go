@@ -54,6 +54,22 @@ type KindPodTemplate struct {
 	// +kubebuilder:validation:items:MaxLength=65536
 	Args []string `json:"args,omitempty"`
 
+	// workingDir is the directory in which the main container starts. Defaults to its image's.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	WorkingDir string `json:"workingDir,omitempty"`
+
+	// lifecycle holds the main container's postStart and preStop hooks. They are not templates.
+	// +optional
+	Lifecycle *corev1.Lifecycle `json:"lifecycle,omitempty"`
+
+	// envFrom gives the main container a variable for each key of Secrets and ConfigMaps of each
+	// workspace's namespace. A variable that is set by name beats these.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+
 	// extraEnv adds variables to the main container. Each value is a Go template with one function:
 	// httpPathPrefix "PORT-ID" gives the URL path of that port, or nothing if the image lacks it.
 	// +optional

@@ -46,7 +46,7 @@ func (t *Template) References() []Reference {
 	for i := range t.ExtraVolumes {
 		refs.addVolume(&t.ExtraVolumes[i].VolumeSource)
 	}
-	refs.addEnv(t.Env, nil)
+	refs.addEnv(t.Env, t.EnvFrom)
 	for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
 		refs.addEnv(c.Env, c.EnvFrom)
 	}

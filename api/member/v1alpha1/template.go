@@ -16,9 +16,12 @@ type Template struct {
 	Size        berth.PodSpec     `json:"size,omitzero"`
 	Command     []string          `json:"command,omitempty"`
 	Args        []string          `json:"args,omitempty"`
+	WorkingDir  string            `json:"workingDir,omitempty"`
+	Lifecycle   *corev1.Lifecycle `json:"lifecycle,omitempty"`
 	// Env is the kind's, with templates expanded, and then the owner's.
-	Env    []corev1.EnvVar  `json:"env,omitempty"`
-	Probes berth.KindProbes `json:"probes,omitzero"`
+	Env     []corev1.EnvVar        `json:"env,omitempty"`
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+	Probes  berth.KindProbes       `json:"probes,omitzero"`
 
 	// HomePath is where the home is mounted, if there is one.
 	HomePath          berth.MountPath        `json:"homePath"`

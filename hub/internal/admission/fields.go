@@ -101,10 +101,7 @@ func checkEnv(env []corev1.EnvVar, at *field.Path) field.ErrorList {
 
 func checkEnvSource(source *corev1.EnvVarSource, at *field.Path) field.ErrorList {
 	var problems field.ErrorList
-	present := []bool{
-		source.FieldRef != nil, source.ResourceFieldRef != nil, source.ConfigMapKeyRef != nil, source.SecretKeyRef != nil, source.FileKeyRef != nil,
-	}
-	if first := slices.Index(present, true); first < 0 || slices.Contains(present[first+1:], true) {
+	if !exactlyOne(source.FieldRef != nil, source.ResourceFieldRef != nil, source.ConfigMapKeyRef != nil, source.SecretKeyRef != nil, source.FileKeyRef != nil) {
 		problems = append(problems, field.Invalid(at, field.OmitValueType{}, "set exactly one source"))
 	}
 	checkKey := func(at *field.Path, name, key string) {
@@ -120,4 +117,39 @@ func checkEnvSource(source *corev1.EnvVarSource, at *field.Path) field.ErrorList
 		checkKey(at.Child("configMapKeyRef"), ref.Name, ref.Key)
 	}
 	return problems
+}
+
+func checkEnvFrom(sources []corev1.EnvFromSource, at *field.Path) field.ErrorList {
+	var problems field.ErrorList
+	for i, source := range sources {
+		at := at.Index(i)
+		if source.Prefix != "" {
+			problems = append(problems, invalid(at.Child("prefix"), source.Prefix, validation.IsRelaxedEnvVarName)...)
+		}
+		switch secret, config := source.SecretRef, source.ConfigMapRef; {
+		case !exactlyOne(secret != nil, config != nil):
+			problems = append(problems, field.Invalid(at, field.OmitValueType{}, "set exactly one of secretRef and configMapRef"))
+		case secret != nil:
+			problems = append(problems, invalid(at.Child("secretRef", "name"), secret.Name, validation.IsDNS1123Subdomain)...)
+		default:
+			problems = append(problems, invalid(at.Child("configMapRef", "name"), config.Name, validation.IsDNS1123Subdomain)...)
+		}
+	}
+	return problems
+}
+
+func checkHook(hook *corev1.LifecycleHandler, at *field.Path) field.ErrorList {
+	switch {
+	case hook == nil:
+	case !exactlyOne(hook.Exec != nil, hook.HTTPGet != nil, hook.TCPSocket != nil, hook.Sleep != nil):
+		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, "set exactly one action, such as exec, httpGet or sleep")}
+	case hook.Exec != nil && len(hook.Exec.Command) == 0:
+		return field.ErrorList{field.Required(at.Child("exec", "command"), "")}
+	}
+	return nil
+}
+
+func exactlyOne(present ...bool) bool {
+	first := slices.Index(present, true)
+	return first >= 0 && !slices.Contains(present[first+1:], true)
 }

@@ -48,6 +48,13 @@ func (e kindEdit) check(f *findings) {
 			e.checkTemplate(v.Value, at.Child("extraEnv").Index(i).Child("value"), f)
 		}
 	}
+	if differ(before.EnvFrom, after.EnvFrom) {
+		f.refuse(checkEnvFrom(after.EnvFrom, at.Child("envFrom"))...)
+	}
+	if hooks := after.Lifecycle; hooks != nil && differ(before.Lifecycle, hooks) {
+		f.refuse(checkHook(hooks.PostStart, at.Child("lifecycle", "postStart"))...)
+		f.refuse(checkHook(hooks.PreStop, at.Child("lifecycle", "preStop"))...)
+	}
 	portsChanged, probeChanged := differ(before.Ports, after.Ports), differ(before.ActivityProbe, after.ActivityProbe)
 	if portsChanged {
 		e.checkHeaders(f)

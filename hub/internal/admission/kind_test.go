@@ -138,6 +138,11 @@ func (s *suite) testKindRules(t *testing.T) {
 			pod(`extraVolumes: [{name: cache}, {name: data-volume-x}, {name: home-volume}, {name: data-volume-12}, {name: berth-shm}]`),
 			refused("extraVolumes[2].name", "extraVolumes[3].name", "extraVolumes[4].name"),
 		},
+		"bad sources of variables": {
+			pod(`envFrom: [{secretRef: {name: a}}, {prefix: A_}, {configMapRef: {name: B}}, {prefix: "=", secretRef: {name: a}}]`),
+			refused("envFrom[1]", "envFrom[2].configMapRef.name", "envFrom[3].prefix"),
+		},
+		"bad hooks":                   {pod(`lifecycle: {postStart: {}, preStop: {exec: {}}}`), refused("lifecycle.postStart", "lifecycle.preStop.exec.command")},
 		"a mounted volume is removed": {pod(`extraVolumes: null`), refused("extraVolumeMounts[0].name")},
 		"colliding mounts": {
 			pod(`extraVolumeMounts: [{name: cache, mountPath: /home/user/}, {name: cache, mountPath: /a}, {name: cache, mountPath: /a/}]`),

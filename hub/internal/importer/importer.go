@@ -100,7 +100,7 @@ func convertAll(objects []*object) []*manifest.Node {
 		case o.isKubeflow(kindWorkspace):
 			addWorkspace(&out, o, convertWorkspace(o, known))
 		case o.isKubeflow(kindNotebook):
-			addWorkspace(&out, o, convertNotebook(o, known))
+			addWorkspace(&out, o, convertNotebook(o))
 		default:
 			out.addNode(o, passThrough(o, known))
 		}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/importer/manifest"
 )
@@ -210,12 +211,9 @@ func warnOfFilters(o *object, at manifest.Field, rules []berth.FilterRule) {
 	}
 }
 
-// ownVolumeName matches the names that Berth keeps for the volumes that it adds to a pod.
-var ownVolumeName = regexp.MustCompile(`^(home-volume|(data|secret|configmap)-volume-\d+|berth-.*)$`)
-
 // freeVolumeName returns a name that a kind may give a volume.
 func freeVolumeName(name string) string {
-	if ownVolumeName.MatchString(name) {
+	if member.IsReservedVolume(name) {
 		return "imported-" + name
 	}
 	return name
@@ -223,11 +221,11 @@ func freeVolumeName(name string) string {
 
 // convertExtraVolumes settles the clashes that Kubeflow settled anew for each pod and Berth refuses.
 func convertExtraVolumes(o *object, at manifest.Field, from *kindPodTemplate, to *berth.KindPodTemplate) {
-	names := map[string]string{homeVolume: homeVolume}
+	names := map[string]string{member.HomeVolume: member.HomeVolume}
 	for i, v := range from.ExtraVolumes {
 		at, name := at.Key("extraVolumes").Index(i), freeVolumeName(v.Name)
-		if v.Name == homeVolume {
-			o.warnf(at, "left out: %s is the workspace's home, and Kubeflow used this only for a workspace without one", homeVolume)
+		if v.Name == member.HomeVolume {
+			o.warnf(at, "left out: %s is the workspace's home, and Kubeflow used this only for a workspace without one", member.HomeVolume)
 			continue
 		}
 		if name != v.Name {

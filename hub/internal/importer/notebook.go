@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/importer/manifest"
 )
@@ -31,7 +32,6 @@ const (
 const (
 	notebookPortID berth.PortID   = "notebook"
 	onlyOption     berth.OptionID = "default"
-	mainContainer                 = "main"
 )
 
 // notebook is a Notebook on its way to a Workspace and a kind. Whatever can go in the Workspace does,
@@ -46,7 +46,7 @@ type notebook struct {
 	owner         *berth.WorkspacePodTemplate
 }
 
-func convertNotebook(o *object, known *inventory) workspace {
+func convertNotebook(o *object) workspace {
 	o.requireVersion("v1", "v1beta1", "v1alpha1")
 	from := decodeSource[notebookSpec](o)
 	podAt := o.root.Key("spec", "template", "spec")
@@ -66,7 +66,7 @@ func convertNotebook(o *object, known *inventory) workspace {
 	n.convertMetadata(ws.Labels, ws.Annotations)
 	n.convertOptions()
 	n.convertProxy()
-	n.convertProcess(known)
+	n.convertProcess()
 	n.convertVolumes()
 	n.convertPod()
 	n.warnOfTheRest()
@@ -178,22 +178,22 @@ func (n *notebook) others() []*corev1.Container {
 	return others
 }
 
-// renameMain follows the main container to the name that it has in Berth.
+// renameMain follows the main container to the name that it has in Berth, and moves others off Berth's names.
 func (n *notebook) renameMain() {
-	const displaced = "notebook-main"
+	const displaced = "notebook-"
 	rename := func(ref *corev1.ResourceFieldSelector) {
 		switch {
 		case ref == nil || ref.ContainerName == "":
 		case ref.ContainerName == n.main.Name:
-			ref.ContainerName = mainContainer
-		case ref.ContainerName == mainContainer:
-			ref.ContainerName = displaced
+			ref.ContainerName = member.MainContainer
+		case member.IsReservedContainer(ref.ContainerName):
+			ref.ContainerName = displaced + ref.ContainerName
 		}
 	}
 	for _, c := range append(n.others(), n.main) {
-		if c != n.main && c.Name == mainContainer {
-			n.warnf(n.podAt.Key("containers"), "container %q becomes %q, as Berth gives that name to the first", mainContainer, displaced)
-			c.Name = displaced
+		if c != n.main && member.IsReservedContainer(c.Name) {
+			n.warnf(n.podAt.Key("containers"), "container %q becomes %q, as Berth keeps that name for one of its own", c.Name, displaced+c.Name)
+			c.Name = displaced + c.Name
 		}
 		for _, v := range c.Env {
 			if v.ValueFrom != nil {
@@ -223,7 +223,7 @@ func (n *notebook) warnOfTheRest() {
 	warnOfFields(n.object, n.mainAt, n.main, &corev1.Container{
 		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
 		TerminationMessagePolicy: corev1.TerminationMessageReadFile,
-	}, "name", "image", "imagePullPolicy", "command", "args", "workingDir", "ports", "env", "envFrom", "resources",
+	}, "name", "image", "imagePullPolicy", "command", "args", "workingDir", "lifecycle", "ports", "env", "envFrom", "resources",
 		"volumeMounts", "startupProbe", "livenessProbe", "readinessProbe", "securityContext")
 }
 

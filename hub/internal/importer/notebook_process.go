@@ -62,7 +62,7 @@ func (n *notebook) convertProxy() {
 	}
 }
 
-func (n *notebook) convertProcess(known *inventory) {
+func (n *notebook) convertProcess() {
 	for i := range n.main.Command {
 		n.usePrefixVariable(n.mainAt.Key("command").Index(i), &n.main.Command[i])
 	}
@@ -70,9 +70,13 @@ func (n *notebook) convertProcess(known *inventory) {
 		n.usePrefixVariable(n.mainAt.Key("args").Index(i), &n.main.Args[i])
 	}
 	n.admin.Command, n.admin.Args = n.main.Command, n.main.Args
-	n.warnf(n.mainAt.Key("workingDir"), "Kubeflow started the container in %q; Berth starts it in its image's WORKDIR", cmp.Or(n.main.WorkingDir, notebookHome))
+	n.admin.WorkingDir, n.admin.EnvFrom = cmp.Or(n.main.WorkingDir, notebookHome), n.main.EnvFrom
+	if n.admin.Lifecycle = n.main.Lifecycle; n.main.Lifecycle != nil {
+		n.convertHook(n.mainAt.Key("lifecycle", "postStart"), n.main.Lifecycle.PostStart)
+		n.convertHook(n.mainAt.Key("lifecycle", "preStop"), n.main.Lifecycle.PreStop)
+	}
 	n.admin.ExtraEnv = []corev1.EnvVar{{Name: prefixVariable, Value: prefixTemplate(notebookPortID)}}
-	n.owner.Env = n.convertEnv(known)
+	n.owner.Env = n.convertEnv()
 	n.admin.Probes = berth.KindProbes{
 		StartupProbe:   n.convertProbe(n.mainAt.Key("startupProbe"), n.main.StartupProbe),
 		LivenessProbe:  n.convertProbe(n.mainAt.Key("livenessProbe"), n.main.LivenessProbe),
@@ -81,8 +85,8 @@ func (n *notebook) convertProcess(known *inventory) {
 }
 
 // convertEnv returns each variable once, with the value that the container saw.
-func (n *notebook) convertEnv(known *inventory) []corev1.EnvVar {
-	all := n.expandEnvFrom(known)
+func (n *notebook) convertEnv() []corev1.EnvVar {
+	all := make([]corev1.EnvVar, 0, len(n.main.Env))
 	written := map[string]bool{}
 	for i, v := range n.main.Env {
 		at := n.mainAt.Key("env").Index(i)
@@ -109,41 +113,22 @@ func (n *notebook) convertEnv(known *inventory) []corev1.EnvVar {
 	return env
 }
 
-// expandEnvFrom names each key of the sources that the input holds, as a workspace has no envFrom.
-func (n *notebook) expandEnvFrom(known *inventory) []corev1.EnvVar {
-	const maxEnv = 256
-	var env []corev1.EnvVar
-	for i, from := range n.main.EnvFrom {
-		at, id := n.mainAt.Key("envFrom").Index(i), identity{namespace: n.namespace}
-		switch {
-		case from.SecretRef != nil:
-			id.kind, id.name = kindSecret, from.SecretRef.Name
-		case from.ConfigMapRef != nil:
-			id.kind, id.name = kindConfigMap, from.ConfigMapRef.Name
-		}
-		keys, found := known.keys[id]
-		switch {
-		case !found:
-			n.warnf(at, "left out: a workspace has no envFrom; add %s to the input to get a variable for each key", id)
-			continue
-		case len(env)+len(keys)+len(n.main.Env) > maxEnv:
-			n.warnf(at, "left out: a workspace has no envFrom, and at most %d variables", maxEnv)
-			continue
-		}
-		n.warnf(at, "becomes a variable for each key that %s has now; keys added later will not appear", id)
-		for _, key := range keys {
-			env = append(env, corev1.EnvVar{Name: from.Prefix + key, ValueFrom: keySource(from, key)})
-		}
+// convertHook can only warn of the old URL path: Kubernetes expands no variables in a hook.
+func (n *notebook) convertHook(at manifest.Field, hook *corev1.LifecycleHandler) {
+	if hook == nil {
+		return
 	}
-	return env
-}
-
-func keySource(from corev1.EnvFromSource, key string) *corev1.EnvVarSource {
-	if ref := from.SecretRef; ref != nil {
-		return &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: ref.LocalObjectReference, Key: key, Optional: ref.Optional}}
+	var text string
+	if hook.Exec != nil {
+		text = strings.Join(hook.Exec.Command, " ")
 	}
-	ref := from.ConfigMapRef
-	return &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: ref.LocalObjectReference, Key: key, Optional: ref.Optional}}
+	if hook.HTTPGet != nil {
+		n.numberPort(&hook.HTTPGet.Port)
+		text = hook.HTTPGet.Path
+	}
+	if n.replacePrefix(text, "") != text {
+		n.warnf(at, "kept, but it names Kubeflow's URL path; have it run a shell that reads $%s instead", prefixVariable)
+	}
 }
 
 // convertProbe keeps a probe working although the names of ports and the URL path change.

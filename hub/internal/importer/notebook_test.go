@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,13 +16,13 @@ func notebookWith(metadata, container, pod string) string {
 
 func TestNotebookPod(t *testing.T) {
 	for name, tc := range map[string]struct {
-		metadata, container, pod, beside string
+		metadata, container, pod string
 		// kind and workspace give values under spec.podTemplate.
 		kind, workspace map[string]string
 		warned          []string
 	}{
 		"the controller's defaults": {
-			kind: map[string]string{"securityContext": "{fsGroup: 100}", "containerSecurityContext": "{}", "serviceAccount": "{name: default}"},
+			kind: map[string]string{"securityContext": "{fsGroup: 100}", "containerSecurityContext": "{}", "serviceAccount": "{name: default}", "workingDir": "/home/jovyan"},
 		},
 		"an empty security context gets no fsGroup": {pod: "securityContext: {}", kind: map[string]string{"securityContext": "{}"}},
 		"the first port, and an image that is always pulled": {
@@ -46,9 +45,14 @@ func TestNotebookPod(t *testing.T) {
 		},
 		"each variable once": {
 			container: "envFrom: [{prefix: S_, secretRef: {name: s}}, {configMapRef: {name: absent}}], env: [{name: A, value: a}, {name: NB_PREFIX}, {name: A, value: b}]",
-			beside:    "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: team}, stringData: {K: v}}",
-			workspace: map[string]string{"env": "[{name: S_K, valueFrom: {secretKeyRef: {name: s, key: K}}}, {name: A, value: b}]"},
-			warned:    []string{"containers[0].envFrom[0]", "containers[0].envFrom[1]", "containers[0].env[1]", "containers[0].env[2]"},
+			kind:      map[string]string{"envFrom": "[{prefix: S_, secretRef: {name: s}}, {configMapRef: {name: absent}}]"},
+			workspace: map[string]string{"env": "[{name: A, value: b}]"},
+			warned:    []string{"containers[0].env[1]", "containers[0].env[2]"},
+		},
+		"hooks": {
+			container: "lifecycle: {postStart: {httpGet: {path: /warm, port: notebook-port}}, preStop: {exec: {command: [save, /notebook/team/nb/api]}}}",
+			kind:      map[string]string{"lifecycle": "{postStart: {httpGet: {path: /warm, port: 8888}}, preStop: {exec: {command: [save, /notebook/team/nb/api]}}}"},
+			warned:    []string{"containers[0].lifecycle.preStop"},
 		},
 		"part of a claim is not a home": {
 			container: "volumeMounts: [{name: home-volume, mountPath: /home/jovyan, subPath: me}, {name: s, mountPath: /s}, {name: gone, mountPath: /g}]",
@@ -66,6 +70,7 @@ func TestNotebookPod(t *testing.T) {
 			pod:       "initContainers: [{name: i, image: i, volumeMounts: [{name: h, mountPath: /h}]}], volumes: [{name: h, persistentVolumeClaim: {claimName: c}}]",
 			kind: map[string]string{
 				"volumeMounts":   "{home: /work}",
+				"workingDir":     "/work",
 				"initContainers": "[{name: i, image: i, resources: {}, securityContext: {}, volumeMounts: [{name: home-volume, mountPath: /h}]}]",
 				"sidecars":       "[{name: notebook-main, image: side, resources: {}, securityContext: {}}]",
 			},
@@ -74,22 +79,21 @@ func TestNotebookPod(t *testing.T) {
 		},
 		"nothing is dropped silently": {
 			metadata:  `labels: {access-ml-pipeline: "true", berth.dev/x: z}`,
-			container: "lifecycle: {preStop: {exec: {command: [sync]}}}, Args: [x], terminationMessagePolicy: File",
+			container: "tty: true, Args: [x], terminationMessagePolicy: File",
 			pod:       "hostNetwork: true, restartPolicy: Always",
 			workspace: map[string]string{"podMetadata": `{labels: {access-ml-pipeline: "true"}}`},
-			warned:    []string{"metadata.labels.access-ml-pipeline", "metadata.labels[berth.dev/x]", "containers[0].lifecycle", "containers[0].Args", "hostNetwork"},
+			warned:    []string{"metadata.labels.access-ml-pipeline", "metadata.labels[berth.dev/x]", "containers[0].tty", "containers[0].Args", "hostNetwork"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			beside := cmp.Or(tc.beside, "{apiVersion: v1, kind: Namespace, metadata: {name: team}}")
-			objects, warnings := mustImport(t, beside, notebookWith("name: nb, namespace: team, "+tc.metadata, tc.container, tc.pod))
+			objects, warnings := mustImport(t, notebookWith("name: nb, namespace: team, "+tc.metadata, tc.container, tc.pod))
 			for path, want := range tc.kind {
-				expectAt(t, objects[1], "spec.podTemplate."+path, want)
+				expectAt(t, objects[0], "spec.podTemplate."+path, want)
 			}
 			for path, want := range tc.workspace {
-				expectAt(t, objects[2], "spec.podTemplate."+path, want)
+				expectAt(t, objects[1], "spec.podTemplate."+path, want)
 			}
-			expectWarnedFields(t, warnings, append(tc.warned, "containers[0].workingDir")...)
+			expectWarnedFields(t, warnings, tc.warned...)
 		})
 	}
 }

@@ -6,14 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-const (
-	homeVolume = "home-volume"
-	// spareHome is a kind's home path when something other than a whole claim is mounted at the usual one.
-	spareHome = "/mnt/home"
-)
+// spareHome is a kind's home path when something other than a whole claim is mounted at the usual one.
+const spareHome = "/mnt/home"
 
 // convertVolumes gives the Workspace each volume that it can express, and the kind the rest.
 func (n *notebook) convertVolumes() {
@@ -35,7 +33,7 @@ func (n *notebook) convertVolumes() {
 		switch {
 		case n.owner.Volumes.Home == "" && isHome(&v, own, home):
 			n.owner.Volumes.Home = berth.ObjectName(v.PersistentVolumeClaim.ClaimName)
-			renamed[v.Name] = homeVolume
+			renamed[v.Name] = member.HomeVolume
 		case !shared[v.Name] && n.mountInWorkspace(&v, own):
 		default:
 			renamed[v.Name] = freeVolumeName(v.Name)

@@ -1,8 +1,6 @@
 package importer
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
@@ -16,23 +14,16 @@ type inventory struct {
 	kinds map[string]*convertedKind
 	// boundIn gives, by a claim's name, the namespaces in which some manifest shows it as ever bound.
 	boundIn map[string]map[string]bool
-	// keys lists the keys of each Secret and ConfigMap.
-	keys map[identity][]string
 }
 
 func survey(objects []*object) *inventory {
-	known := &inventory{kinds: map[string]*convertedKind{}, boundIn: map[string]map[string]bool{}, keys: map[identity][]string{}}
+	known := &inventory{kinds: map[string]*convertedKind{}, boundIn: map[string]map[string]bool{}}
 	for _, o := range objects {
-		switch n := o.root.Node; {
-		case o.isCore(kindClaim) && everBound(n):
+		if o.isCore(kindClaim) && everBound(o.root.Node) {
 			if known.boundIn[o.name] == nil {
 				known.boundIn[o.name] = map[string]bool{}
 			}
 			known.boundIn[o.name][o.namespace] = true
-		case o.isCore(kindSecret), o.isCore(kindConfigMap):
-			keys := slices.Concat(n.Get("data").Keys(), n.Get("stringData").Keys())
-			slices.Sort(keys)
-			known.keys[o.identity] = slices.Compact(keys)
 		}
 	}
 	return known

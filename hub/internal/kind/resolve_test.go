@@ -32,6 +32,9 @@ spec:
     podMetadata: {labels: {tier: admin}}
     command: [sh]
     args: [-l]
+    workingDir: /work
+    lifecycle: {preStop: {exec: {command: [sync]}}}
+    envFrom: [{secretRef: {name: keys}}]
     probes: {readinessProbe: {exec: {command: [ready]}}}
     extraEnv: [{name: PREFIX, value: '{{ httpPathPrefix "web" }}{{ httpPathPrefix "absent" }}'}]
     extraVolumes: [{name: cache, emptyDir: {}}]
@@ -80,6 +83,9 @@ image: {image: "shell:1", ports: [{id: web, port: 81}]}
 size: {resources: {requests: {cpu: 1}}}
 command: [sh]
 args: [-l]
+workingDir: /work
+lifecycle: {preStop: {exec: {command: [sync]}}}
+envFrom: [{secretRef: {name: keys}}]
 env: [{name: PREFIX, value: /workspace/connect/team/thesis/web/}, {name: RAW, value: "{{ 1 }}"}]
 probes: {readinessProbe: {exec: {command: [ready]}}}
 homePath: /home/user

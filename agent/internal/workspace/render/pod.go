@@ -16,7 +16,7 @@ import (
 )
 
 // MainContainer is the name of the container that the workspace's owner works in.
-const MainContainer = "main"
+const MainContainer = member.MainContainer
 
 // podTemplate returns all that the fingerprint covers. A change to its result for the same workspace
 // marks every running pod as pendingRestart after an upgrade.
@@ -75,7 +75,10 @@ func mainContainer(t *member.Template) corev1.Container {
 		ImagePullPolicy: cmp.Or(t.Image.ImagePullPolicy, corev1.PullIfNotPresent),
 		Command:         t.Command,
 		Args:            t.Args,
+		WorkingDir:      t.WorkingDir,
+		Lifecycle:       t.Lifecycle,
 		Env:             t.Env,
+		EnvFrom:         t.EnvFrom,
 		Ports:           ports,
 		Resources:       t.Size.Resources,
 		StartupProbe:    t.Probes.StartupProbe,

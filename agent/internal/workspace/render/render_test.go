@@ -206,6 +206,40 @@ func TestDefaultsPassRestricted(t *testing.T) {
 	}
 }
 
+func TestMainContainerTakesTheKindsProcess(t *testing.T) {
+	want := podTemplate(workspace())
+	main := &want.Spec.Containers[0]
+	main.WorkingDir = "/work"
+	main.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"sync"}}}}
+	main.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "keys"}}}}
+	ws := workspace(func(s *spec) {
+		s.Template.WorkingDir, s.Template.Lifecycle, s.Template.EnvFrom = main.WorkingDir, main.Lifecycle, main.EnvFrom
+	})
+	if diff := cmp.Diff(want, podTemplate(ws)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if got := ws.Spec.Template.References(); !slices.Equal(got, []member.Reference{{Kind: member.ReferenceSecret, Name: "keys"}}) {
+		t.Errorf("References() = %v, want the Secret of envFrom", got)
+	}
+}
+
+// Admission refuses a kind's use of reserved names, so no other name may be Berth's.
+func TestOwnNamesAreReserved(t *testing.T) {
+	pod := podTemplate(workspace(everything, func(s *spec) {
+		s.Template.ExtraVolumes, s.Template.ExtraVolumeMounts, s.Template.InitContainers, s.Template.Sidecars = nil, nil, nil, nil
+	})).Spec
+	for _, v := range pod.Volumes {
+		if !member.IsReservedVolume(v.Name) {
+			t.Errorf("a kind could also name a volume %q", v.Name)
+		}
+	}
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if !member.IsReservedContainer(c.Name) {
+			t.Errorf("a kind could also name a container %q", c.Name)
+		}
+	}
+}
+
 func TestMirrored(t *testing.T) {
 	const mirror = "mirror.example:5000/cache"
 	digest := "@sha256:" + strings.Repeat("ab", 32)

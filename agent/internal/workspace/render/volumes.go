@@ -1,9 +1,9 @@
 package render
 
 import (
-	"fmt"
 	"path"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,11 +12,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-const (
-	homeVolume         = "home-volume"
-	sharedMemoryVolume = "berth-shm"
-	sharedMemoryPath   = "/dev/shm"
-)
+const sharedMemoryPath = "/dev/shm"
 
 // addVolumes gives the pod its volumes and the main container its mounts, in Kubeflow's order. It drops
 // no mount that clashes with another: the API server's refusal says more than a missing directory.
@@ -27,22 +23,22 @@ func addVolumes(spec *corev1.PodSpec, t *member.Template) {
 		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: string(at), ReadOnly: readOnly})
 	}
 	if t.Volumes.Home != "" {
-		mount(homeVolume, t.HomePath, false, claim(t.Volumes.Home, false))
+		mount(member.HomeVolume, t.HomePath, false, claim(t.Volumes.Home, false))
 	} else if needsScratchHome(t) {
 		spec.Volumes = append(spec.Volumes, corev1.Volume{
-			Name: homeVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+			Name: member.HomeVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
 		})
 	}
 	for i, v := range t.Volumes.Data {
-		mount(fmt.Sprintf("data-volume-%d", i), v.MountPath, v.ReadOnly, claim(v.PVCName, v.ReadOnly))
+		mount(member.DataVolumePrefix+strconv.Itoa(i), v.MountPath, v.ReadOnly, claim(v.PVCName, v.ReadOnly))
 	}
 	for i, v := range t.Volumes.Secrets {
-		mount(fmt.Sprintf("secret-volume-%d", i), v.MountPath, false, corev1.VolumeSource{
+		mount(member.SecretVolumePrefix+strconv.Itoa(i), v.MountPath, false, corev1.VolumeSource{
 			Secret: &corev1.SecretVolumeSource{SecretName: string(v.SecretName), DefaultMode: v.DefaultMode},
 		})
 	}
 	for i, v := range t.Volumes.ConfigMaps {
-		mount(fmt.Sprintf("configmap-volume-%d", i), v.MountPath, false, corev1.VolumeSource{
+		mount(member.ConfigMapVolumePrefix+strconv.Itoa(i), v.MountPath, false, corev1.VolumeSource{
 			ConfigMap: &corev1.ConfigMapVolumeSource{
 				LocalObjectReference: corev1.LocalObjectReference{Name: string(v.ConfigMapName)}, DefaultMode: v.DefaultMode,
 			},
@@ -59,7 +55,7 @@ func addVolumes(spec *corev1.PodSpec, t *member.Template) {
 		limitMemoryVolume(spec.Volumes, main.VolumeMounts[i].Name, size)
 		return
 	}
-	mount(sharedMemoryVolume, sharedMemoryPath, false, corev1.VolumeSource{
+	mount(member.SharedMemoryVolume, sharedMemoryPath, false, corev1.VolumeSource{
 		EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size},
 	})
 }
@@ -76,8 +72,8 @@ func needsScratchHome(t *member.Template) bool {
 	for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
 		mounts = append(mounts, c.VolumeMounts...)
 	}
-	return slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == homeVolume }) &&
-		!slices.ContainsFunc(t.ExtraVolumes, func(v corev1.Volume) bool { return v.Name == homeVolume })
+	return slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == member.HomeVolume }) &&
+		!slices.ContainsFunc(t.ExtraVolumes, func(v corev1.Volume) bool { return v.Name == member.HomeVolume })
 }
 
 func sharedMemorySize(t *member.Template) *resource.Quantity {

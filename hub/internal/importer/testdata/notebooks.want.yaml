@@ -1,6 +1,5 @@
 # a.yaml:18: Notebook research/thesis: metadata.annotations[notebooks.kubeflow.org/creator]: "user@example.com" becomes spec.owner; check that the hub knows the user by this name, and apply as that user or an admin
 # a.yaml:25: Notebook research/thesis: spec.template.spec.serviceAccountName: account "default-editor" must exist in the workspace's namespace on the member; Berth does not make it
-# a.yaml:27: Notebook research/thesis: spec.template.spec.containers[0].workingDir: Kubeflow started the container in "/home/jovyan"; Berth starts it in its image's WORKDIR
 # a.yaml:73: PersistentVolumeClaim research/thesis-workspace: spec.volumeName: the claim was bound, so Berth never makes it again and its workspaces wait for the member that has it; join the old cluster and label the namespace there berth.dev/managed=true
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -26,7 +25,7 @@ spec:
 apiVersion: berth.dev/v1alpha1
 kind: WorkspaceKind
 metadata:
-  name: notebook-c418826806a991f3
+  name: notebook-2a779ba8ac50a615
 spec:
   podTemplate:
     containerSecurityContext: {}
@@ -82,6 +81,7 @@ spec:
     sharedMemorySize: "0"
     volumeMounts:
       home: /home/jovyan
+    workingDir: /home/jovyan
   spawner:
     description: Imported from a Kubeflow Notebook.
     displayName: rstudio:4.4
@@ -101,7 +101,7 @@ metadata:
   namespace: research
 spec:
   deferUpdates: true
-  kind: notebook-c418826806a991f3
+  kind: notebook-2a779ba8ac50a615
   owner: user@example.com
   paused: true
   podTemplate:
