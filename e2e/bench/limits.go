@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+)
+
+// row names one figure, in the words of the printed table.
+type row string
+
+const (
+	rowDelivery    row = "Create on the hub to StatefulSet on the member, median"
+	rowStatus      row = "Ready on the member to Running on the hub, median"
+	rowBurst       row = "Created at once until all are Running, per workspace"
+	rowHubWrites   row = "Hub API writes per workspace, the create and Events included"
+	rowCPU         row = "Our processes' CPU time in that burst, per workspace"
+	rowAgentMemory row = "Peak memory of an agent in that burst"
+)
+
+// figures are measurements, each in the unit of its row's limit.
+type figures map[row]float64
+
+type limit struct {
+	row          row
+	unit         string
+	karmada, max float64
+	// enforced makes a miss fail the run.
+	enforced bool
+}
+
+// limits gives Karmada's figures for v1.18.2 in pull mode, on two cores.
+func limits() []limit {
+	return []limit{
+		{row: rowDelivery, unit: " W", karmada: 39, max: 18},
+		{row: rowStatus, unit: " W", karmada: 41, max: 10},
+		{row: rowBurst, unit: " W", karmada: 52, max: 17},
+		{row: rowHubWrites, karmada: 29, max: 6, enforced: true},
+		{row: rowCPU, unit: " W", karmada: 29, max: 7},
+		{row: rowAgentMemory, unit: " MiB", karmada: 99, max: 70},
+	}
+}
+
+// report prints a Markdown table, and returns an error for each enforced limit that was not met.
+func report(out io.Writer, limits []limit, measured figures) error {
+	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	fmt.Fprintln(table, "| \t| Karmada\t| Limit\t| Berth\t| Result\t|")
+	fmt.Fprintln(table, "| ---\t| ---\t| ---\t| ---\t| ---\t|")
+	var failures []error
+	for _, l := range limits {
+		figure, result := "", "not measured"
+		value, found := measured[l.row]
+		met := found && value <= l.max
+		if found {
+			figure, result = fmt.Sprintf("%.2f%s", value, l.unit), "missed"
+		}
+		if met {
+			result = "met"
+		} else if l.enforced {
+			failures = append(failures, fmt.Errorf("%s: the limit of %g%s is %s", l.row, l.max, l.unit, result))
+		}
+		fmt.Fprintf(table, "| %s\t| %g%s\t| %g%s\t| %s\t| %s\t|\n", l.row, l.karmada, l.unit, l.max, l.unit, figure, result)
+	}
+	return errors.Join(append(failures, table.Flush())...)
+}

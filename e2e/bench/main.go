@@ -1,0 +1,114 @@
+// Command bench measures a real hub and agents on envtest clusters, and prints the figures beside their
+// limits. It needs Linux. docs/performance.md gives the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// maxCount bounds each count that a flag sets.
+const maxCount = 20_000
+
+type options struct {
+	bin                        string
+	unitWrites, samples, burst int
+	timeout                    time.Duration
+}
+
+// A benchmark measures some rows of [limits] on a rig that earlier ones have used. It may print details.
+type benchmark struct {
+	name string
+	run  func(ctx context.Context, r *rig, details io.Writer) (figures, error)
+}
+
+func benchmarks() []benchmark {
+	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}}
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
+	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
+	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
+	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")
+	flag.DurationVar(&o.timeout, "timeout", 10*time.Minute, "the time after which the run fails")
+	flag.Parse()
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	if err := run(o); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (o options) validate() error {
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
+	case min(o.unitWrites, o.samples, o.burst) < 1 || max(o.unitWrites, o.samples, o.burst) > maxCount:
+		return fmt.Errorf("-unit-writes, -samples and -burst must be from 1 to %d", maxCount)
+	case runtime.GOOS != "linux":
+		return errors.New("CPU time and memory are read from /proc, so this needs Linux")
+	}
+	return findPrograms(o.bin)
+}
+
+func run(o options) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	// A closed pipe must not end the run before it has stopped its processes.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	ctx, cancel := context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("the -timeout of %s has passed", o.timeout))
+	defer cancel()
+
+	fmt.Fprintln(os.Stderr, "Measuring W")
+	w, err := measureUnit(ctx, o.unitWrites)
+	if err != nil {
+		return fmt.Errorf("measuring W: %w", err)
+	}
+	measured, err := measure(ctx, o, w)
+	if len(measured) == 0 {
+		return err
+	}
+	fmt.Printf("\nW = %.2f ms on %d cores; %d samples, a burst of %d\n\n", w.Seconds()*1000, runtime.NumCPU(), o.samples, o.burst)
+	return errors.Join(err, report(os.Stdout, limits(), measured))
+}
+
+// measure returns the figures of the benchmarks that ended well, even if a later one did not.
+func measure(ctx context.Context, o options, w time.Duration) (measured figures, err error) {
+	fmt.Fprintln(os.Stderr, "Starting the hub and its members")
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r := &rig{options: o, w: w, fail: fail}
+	defer func() { err = r.stop(err) }()
+	if err := r.start(ctx); err != nil {
+		return nil, fmt.Errorf("starting: %w", errors.Join(err, context.Cause(ctx)))
+	}
+	measured = figures{}
+	for _, b := range benchmarks() {
+		fmt.Fprintln(os.Stderr, "Running", b.name)
+		found, err := b.run(ctx, r, os.Stdout)
+		if err != nil {
+			return measured, fmt.Errorf("%s: %w", b.name, errors.Join(err, context.Cause(ctx)))
+		}
+		maps.Copy(measured, found)
+	}
+	return measured, nil
+}

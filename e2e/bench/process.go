@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/berth-project/berth/e2e/internal/stack"
+)
+
+const (
+	hubProgram   = "berth-hub"
+	agentProgram = "berth-agent"
+	// clockTick is the unit of times in /proc.
+	clockTick = 10 * time.Millisecond
+)
+
+// process is a hub or an agent, running from bin/ under its chart's ServiceAccount.
+type process struct {
+	name string
+	pid  int
+	// stop returns once the process has ended.
+	stop func()
+}
+
+func findPrograms(bin string) error {
+	for _, program := range []string{hubProgram, agentProgram} {
+		if _, err := os.Stat(filepath.Join(bin, program)); err != nil {
+			return fmt.Errorf("%w; run make build", err)
+		}
+	}
+	return nil
+}
+
+// launch starts the program for the cluster. If it ends before it is stopped, the run fails.
+func (r *rig) launch(ctx context.Context, program string, cluster *stack.Cluster, args ...string) (*process, error) {
+	kubeconfig := filepath.Join(r.secrets, cluster.Name)
+	path, err := filepath.Abs(filepath.Join(r.bin, program))
+	if err := errors.Join(err, writeKubeconfig(cluster, kubeconfig)); err != nil {
+		return nil, err
+	}
+	logFile, err := os.Create(filepath.Join(r.logs, cluster.Name+".log"))
+	if err != nil {
+		return nil, err
+	}
+	defer logFile.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	cmd := exec.CommandContext(ctx, path, append(args, "--kubeconfig="+kubeconfig, "--namespace="+stack.Namespace, "--metrics-listen=127.0.0.1:0")...)
+	cmd.Env = []string{} // so that no proxy or GOGC of the caller's changes the figures
+	cmd.Stdout, cmd.Stderr = logFile, logFile
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+	if err := cmd.Start(); err != nil {
+		cancel()
+		return nil, err
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if _ = cmd.Wait(); ctx.Err() == nil {
+			r.fail(fmt.Errorf("%s of cluster %s ended: %s", program, cluster.Name, cmd.ProcessState))
+		}
+	}()
+	return &process{name: cluster.Name, pid: cmd.Process.Pid, stop: func() { cancel(); <-ended }}, nil
+}
+
+func writeKubeconfig(cluster *stack.Cluster, path string) error {
+	name, account, file := cluster.Name, cluster.Account, clientcmdapi.NewConfig()
+	file.CurrentContext = name
+	file.Clusters[name] = &clientcmdapi.Cluster{Server: account.Host, CertificateAuthorityData: account.CAData}
+	file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: account.BearerToken}
+	file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+	return clientcmd.WriteToFile(*file, path)
+}
+
+// cpuTime returns the user and system time that the process has used.
+func (p *process) cpuTime() (time.Duration, error) {
+	// Counted from the field after the program's name, which may hold spaces.
+	const userField, systemField = 11, 12
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
+	if err != nil {
+		return 0, err
+	}
+	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+	if len(fields) <= systemField {
+		return 0, fmt.Errorf("no CPU time in %q", stat)
+	}
+	user, userErr := strconv.Atoi(fields[userField])
+	system, systemErr := strconv.Atoi(fields[systemField])
+	return time.Duration(user+system) * clockTick, errors.Join(userErr, systemErr)
+}
+
+// peakMiB returns the most resident memory that the process has had.
+func (p *process) peakMiB() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	if err != nil {
+		return 0, err
+	}
+	var kib float64
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	if _, err := fmt.Sscan(peak, &kib); err != nil {
+		return 0, fmt.Errorf("reading the peak memory of %s: %w", p.name, err)
+	}
+	return kib / 1024, nil
+}
