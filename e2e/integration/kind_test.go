@@ -57,7 +57,9 @@ func TestOnlyTheOwnerOrAnOperationRestarts(t *testing.T) {
 		t.Errorf("pendingRestart is %v, with env %v", restarted.Status.PendingRestart, env)
 	}
 
-	s.set("a", func(spec *berth.WorkspaceSpec) { spec.PodTemplate.Env = []corev1.EnvVar{{Name: "MINE", Value: "{{ text }}"}} })
+	s.set("a", func(spec *berth.WorkspaceSpec) {
+		spec.PodTemplate.Env = []corev1.EnvVar{{Name: "MINE", Value: "{{ text }}"}}
+	})
 	if env := s.pod(s.awaitNewPod(restarted)).Spec.Containers[0].Env; !slices.Contains(env, corev1.EnvVar{Name: "MINE", Value: "{{ text }}"}) {
 		t.Errorf("the env is %v", env)
 	}

@@ -111,7 +111,9 @@ func TestMemberRules(t *testing.T) {
 	})
 	s.create("plain")
 	s.await("plain", berth.WorkspacePending, "east: it is cordoned", "west: spec.placement.tolerations does not tolerate its taint team=ml:NoSchedule")
-	s.run("tolerant", func(spec *berth.WorkspaceSpec) { spec.Placement.Tolerations = []corev1.Toleration{{Key: "team", Value: "ml"}} })
+	s.run("tolerant", func(spec *berth.WorkspaceSpec) {
+		spec.Placement.Tolerations = []corev1.Toleration{{Key: "team", Value: "ml"}}
+	})
 
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}
 	s.setMember(east, func(c *berth.MemberCluster) { c.Spec = berth.MemberClusterSpec{NamespaceSelector: selector} })

@@ -38,6 +38,7 @@ const figuresDelay = 2 * time.Second
 
 type reconciler struct {
 	client   client.Client
+	live     client.Reader
 	events   events.EventRecorder
 	registry *join.Registry
 	exchange *delivery.Exchange
@@ -51,7 +52,10 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, IndexWorkspacesByMember, placedOn); err != nil {
 		return fmt.Errorf("indexing workspaces by member: %w", err)
 	}
-	r := &reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), registry: registry, exchange: exchange, ledger: ledger}
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("berth-hub"),
+		registry: registry, exchange: exchange, ledger: ledger,
+	}
 	recount := func(ws client.Object, q queue) {
 		for _, name := range placedOn(ws) {
 			q.AddAfter(request(name), figuresDelay)
@@ -146,6 +150,11 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 }
 
 func (r *reconciler) release(ctx context.Context, cluster *berth.MemberCluster) error {
+	// The cache may still show a member that is gone, whose name has been offered again since.
+	var current berth.MemberCluster
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(cluster), &current); err != nil || current.UID != cluster.UID {
+		return err
+	}
 	if err := r.registry.Unbind(ctx, cluster.Name); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func nextStatus(cluster *berth.MemberCluster, f facts) berth.MemberClusterStatus
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	status.ClusterID = f.clusterID
-	status.Workspaces = int32(len(f.placed)) //nolint:gosec // A hub holds far fewer.
+	status.Workspaces = int32(len(f.placed))
 	if ready, known := readiness(cluster, f); known {
 		ready.Type = berth.ConditionReady
 		set(ready)
@@ -58,7 +58,7 @@ func nextStatus(cluster *berth.MemberCluster, f facts) berth.MemberClusterStatus
 	status.KubernetesVersion = operator.Truncate(f.health.Hello.KubernetesVersion, 128)
 	status.Nodes, status.Allocatable, status.Free = f.capacity.Nodes, f.capacity.Allocatable, f.capacity.Free
 	orphans := findOrphans(f.placed, f.held)
-	status.OrphanCount = int32(len(orphans)) //nolint:gosec // Bounded by the link's limit on reports.
+	status.OrphanCount = int32(len(orphans))
 	status.Orphans = orphans[:min(len(orphans), listedOrphans)]
 	return status
 }
