@@ -34,6 +34,7 @@ type KindPodTemplate struct {
 	// probes are the kubelet's probes of the main container. They are not templates. Without a
 	// readinessProbe, a workspace is Running once its image's first port accepts connections.
 	// +optional
+	// +nullable
 	Probes KindProbes `json:"probes,omitzero"`
 
 	// activityProbe says how use is measured.

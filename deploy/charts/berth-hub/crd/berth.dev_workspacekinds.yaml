@@ -6218,6 +6218,7 @@ spec:
                     description: |-
                       probes are the kubelet's probes of the main container. They are not templates. Without a
                       readinessProbe, a workspace is Running once its image's first port accepts connections.
+                    nullable: true
                     properties:
                       livenessProbe:
                         description: livenessProbe restarts the container when it
