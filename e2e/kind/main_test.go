@@ -1,0 +1,124 @@
+//go:build e2e
+
+// Package kind_test tests Berth on three kind clusters, installed with the berth command. Neither member
+// accepts a connection from the hub, and west's only way out is a proxy.
+package kind_test
+
+import (
+	"context"
+	"flag"
+	"os"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/berth-project/berth/e2e/internal/kindstack"
+)
+
+var reuse = flag.Bool("reuse", false, "adopt the clusters of an earlier run, and leave them running")
+
+const (
+	prefix          = "berth-e2e-"
+	systemNamespace = "berth-system"
+
+	hub  = kindstack.Hub
+	east = kindstack.East
+	west = kindstack.West
+)
+
+// suite is the one fleet that every test shares.
+type suite struct {
+	*kindstack.Stack
+
+	clients map[string]client.Client
+	proxy   *proxy
+}
+
+func TestBerth(t *testing.T) {
+	s := start(t)
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"Network", s.testNetwork},
+		{"PodSecurity", s.testPodSecurity},
+		{"Lifecycle", s.testLifecycle},
+		{"Refusal", s.testRefusal},
+		{"KubeflowSample", s.testKubeflowSample},
+		{"OwnSample", s.testOwnSample},
+		{"Kubelet", s.testKubelet},
+		{"Outages", s.testOutages},
+	} {
+		t.Run(test.name, test.run)
+	}
+}
+
+func start(t *testing.T) *suite {
+	log.SetLogger(logr.Discard())
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+	ctx := t.Context()
+	if !*reuse {
+		must(t, kindstack.Delete(prefix))
+	}
+	stack, err := kindstack.Start(ctx, kindstack.Options{
+		Prefix: prefix, Reuse: *reuse, CLI: "../../bin/berth", Kubeconfig: "../../bin/e2e.kubeconfig", Log: t.Output(),
+	})
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, stack.Stop())
+		if !*reuse {
+			must(t, os.Remove(stack.Kubeconfig))
+		}
+	})
+	stack.SaveLogsOnFailure(t)
+
+	s := &suite{Stack: stack, clients: map[string]client.Client{}}
+	for _, cluster := range []string{hub, east, west} {
+		s.clients[cluster], err = stack.Client(cluster)
+		must(t, err)
+	}
+	for _, path := range blockedPaths() {
+		must(t, s.Block(ctx, path.from, path.to))
+	}
+	s.proxy = startProxy(t, s.gateway(t), s.Cluster(hub).Address(kindstack.HubPort))
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.Cluster(east).LoadImages(ctx, kindstack.JupyterLabImage) })
+	group.Go(func() error { return s.install(ctx) })
+	must(t, group.Wait())
+	return s
+}
+
+func (s *suite) install(ctx context.Context) error {
+	if err := s.Install(ctx); err != nil {
+		return err
+	}
+	for _, member := range []string{east, west} {
+		if err := kindstack.Apply(ctx, s.clients[hub], metav1.NamespaceNone, restrictedMember(member)); err != nil {
+			return err
+		}
+	}
+	if err := s.Join(ctx, east); err != nil {
+		return err
+	}
+	if err := s.Join(ctx, west, "--proxy", s.proxy.url.String()); err != nil {
+		return err
+	}
+	return kindstack.ApplySample(ctx, s.clients[hub], metav1.NamespaceNone, "shell-kind.yaml")
+}
+
+func restrictedMember(name string) []byte {
+	return []byte(`
+apiVersion: berth.dev/v1alpha1
+kind: MemberCluster
+metadata: {name: ` + name + `}
+spec:
+  defaults:
+    namespaceLabels: {pod-security.kubernetes.io/enforce: restricted}
+`)
+}
