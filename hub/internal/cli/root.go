@@ -5,11 +5,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -40,10 +42,28 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		err = a.notInstalled("this cluster does not serve berth.dev")
 	}
 	if err != nil {
-		a.fail(err)
+		a.fail(byCause(err))
 		return 1
 	}
 	return 0
+}
+
+// byCause words a refused object's faults one to a line, without the name of the webhook that found them.
+func byCause(err error) error {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(refusal) {
+		return err
+	}
+	details := refusal.Status().Details
+	if details == nil || len(details.Causes) == 0 {
+		return err
+	}
+	lines := []string{fmt.Sprintf("%s %q is invalid:", details.Kind, details.Name)}
+	for _, cause := range details.Causes {
+		lines = append(lines, withMessage(cause.Field, cause.Message))
+	}
+	// What wraps the refusal stays, as it may say what was being done or was undone.
+	return errors.New(strings.Replace(err.Error(), refusal.Error(), strings.Join(lines, "\n"), 1))
 }
 
 func (a *app) rootCommand() *cobra.Command {
