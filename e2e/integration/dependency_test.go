@@ -216,3 +216,17 @@ func TestTemplateWaitsForAMemberThatMayHaveTheClaim(t *testing.T) {
 		t.Errorf("placed on %s", ws.Status.Cluster)
 	}
 }
+
+// Invariant 8.
+func TestClaimOnAMemberThatMayNotServeTheNamespaceIsIgnored(t *testing.T) {
+	s := newScenario(t)
+	s.setMember(west, func(c *berth.MemberCluster) {
+		c.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"serves": "nobody"}}
+	})
+	s.addClaim(west, "home")
+	s.create("a", withHome("home"))
+	s.await("a", berth.WorkspacePending, `No member has claim "home"`)
+	s.addVolume(east, "home")
+	s.must(hub.Client.Create(s.ctx, s.claim("home")))
+	s.await("a", berth.WorkspaceRunning)
+}

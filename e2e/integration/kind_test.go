@@ -134,3 +134,44 @@ func TestApplyingUnchangedManifestsChangesNothing(t *testing.T) {
 		t.Errorf("the workspace changed (-before +after):\n%s", diff)
 	}
 }
+
+func TestKindThatOutgrowsItsMemberStillRestartsAndRotates(t *testing.T) {
+	s := newScenario(t)
+	s.must(hub.Client.Create(s.ctx, &corev1.Secret{ObjectMeta: s.meta("key")}))
+	kind := s.kind("grown", requesting("10m"))
+	ws := s.run("a", on(east), ofKind(kind), withSecret("key"))
+	s.setKind(kind, func(t *berth.KindPodTemplate) {
+		t.Sidecars = []corev1.Container{{Name: "huge", Image: "huge", Resources: requesting("99").Resources}}
+	})
+	s.awaitPendingRestart("a")
+	s.await("a", berth.WorkspaceRunning, "its kind has grown", "99010m cpu")
+	edit(s, hub.Client, s.key("key"), func(secret *corev1.Secret) { secret.StringData = map[string]string{"value": "rotated"} })
+	s.awaitSecret(east, "key", []byte("rotated"))
+	s.must(s.untouched(ws))
+
+	s.must(hub.Client.Create(s.ctx, &berth.WorkspaceOperation{ObjectMeta: s.meta("restart"), Spec: berth.WorkspaceOperationSpec{Workspace: "a", Type: berth.OperationRestart}}))
+	if restarted := s.awaitNewPod(ws); !restarted.Status.PendingRestart {
+		t.Error("pendingRestart is false, although the new pod lacks the sidecar")
+	}
+}
+
+// An orphan keeps the member's old defaults, and must not fight a newer workspace over the namespace.
+func TestNamespaceLabelsSettleOnTheNewest(t *testing.T) {
+	s := newScenario(t)
+	setTier := func(tier string) {
+		s.setMember(east, func(c *berth.MemberCluster) { c.Spec.Defaults.NamespaceLabels = map[string]string{"tier": tier} })
+	}
+	setTier("old")
+	s.run("current", on(east))
+	orphan := s.run("orphan", on(east))
+	s.must(hub.Stop())
+	s.forceDelete(orphan)
+	s.restartHub()
+	setTier("new")
+	s.awaitRest()
+	var namespace corev1.Namespace
+	if s.must(east.Client.Get(s.ctx, client.ObjectKey{Name: s.namespace}, &namespace)); namespace.Labels["tier"] != "new" {
+		t.Errorf("the labels are %v", namespace.Labels)
+	}
+	s.run("orphan", on(east))
+}

@@ -69,7 +69,7 @@ func (c Claims) Apply(ctx context.Context, item link.Item) error {
 	if err != nil {
 		return err
 	}
-	if err := namespace.Ensure(ctx, c.Cluster.GetClient(), item.Namespace, nil); err != nil {
+	if err := namespace.Ensure(ctx, c.Cluster.GetClient(), item.Namespace, namespace.Labels{}); err != nil {
 		return err
 	}
 	return client.IgnoreAlreadyExists(c.Cluster.GetClient().Create(ctx, &corev1.PersistentVolumeClaim{

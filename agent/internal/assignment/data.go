@@ -51,7 +51,7 @@ func (c Copies) Apply(ctx context.Context, item link.Item) error {
 		return err
 	}
 	writer := c.Cluster.GetClient()
-	if err := namespace.Ensure(ctx, writer, item.Namespace, nil); err != nil {
+	if err := namespace.Ensure(ctx, writer, item.Namespace, namespace.Labels{}); err != nil {
 		return err
 	}
 	existing := link.Data{}.Object(c.Kind)

@@ -34,13 +34,21 @@ func (e *ClosedError) Error() string {
 // Managed reports whether the agent may work in the namespace.
 func Managed(ns *corev1.Namespace) bool { return ns.Labels[berth.LabelManaged] == "true" }
 
+// Labels are what a workspace wants on its namespace.
+type Labels struct {
+	Values map[string]string
+	// Fresh lets them replace other values. It is true only just after the hub sent them: workspaces
+	// that hold the labels of different times would otherwise overwrite each other's for ever.
+	Fresh bool
+}
+
 // Ensure creates the namespace if it is missing, and gives the labels to one that the agent created.
 // It returns a [ClosedError] if the agent may not work there.
-func Ensure(ctx context.Context, c client.Client, name string, labels map[string]string) error {
+func Ensure(ctx context.Context, c client.Client, name string, labels Labels) error {
 	var ns corev1.Namespace
 	err := c.Get(ctx, client.ObjectKey{Name: name}, &ns)
 	if apierrors.IsNotFound(err) {
-		return create(ctx, c, name, labels)
+		return create(ctx, c, name, labels.Values)
 	}
 	if err != nil {
 		return fmt.Errorf("reading namespace %q: %w", name, err)
@@ -49,7 +57,11 @@ func Ensure(ctx context.Context, c client.Client, name string, labels map[string
 		return &ClosedError{Name: name, Terminating: Managed(&ns)}
 	}
 	wanted := maps.Clone(ns.Labels)
-	maps.Copy(wanted, labels)
+	for key, value := range labels.Values {
+		if _, set := wanted[key]; labels.Fresh || !set {
+			wanted[key] = value
+		}
+	}
 	wanted[berth.LabelManaged] = "true"
 	if ns.Annotations[annotationCreated] != "true" || maps.Equal(wanted, ns.Labels) {
 		return nil

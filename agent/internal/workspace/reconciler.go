@@ -123,7 +123,8 @@ func (p *pass) prepare(ctx context.Context) error {
 	if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
 		return err
 	}
-	err := namespace.Ensure(ctx, p.client, ws.Spec.Namespace, ws.Spec.Defaults.NamespaceLabels)
+	err := namespace.Ensure(ctx, p.client, ws.Spec.Namespace,
+		namespace.Labels{Values: ws.Spec.Defaults.NamespaceLabels, Fresh: ws.Status.ObservedGeneration != ws.Generation})
 	if closed, ok := errors.AsType[*namespace.ClosedError](err); ok {
 		return obstacle(berth.WorkspacePending, berth.ReasonNamespaceClosed, closed.Error())
 	}

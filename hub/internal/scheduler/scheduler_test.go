@@ -146,7 +146,7 @@ func TestAWorkspaceCountsOnceWhereItsPodIs(t *testing.T) {
 	expect("reserved", 1000, 4000)
 	a.observe(key, report)
 	expect("running on the other node with a sidecar", 4000, 900)
-	if _, rejection := ledger.Refit("east", "id", demand("cpu", "5")); rejection.Cause != NoRoom {
+	if _, rejection := ledger.Refit("id", berth.Placement{Cluster: "east"}, demand("cpu", "5")); rejection.Cause != NoRoom {
 		t.Errorf("growing past a node got %+v", rejection)
 	}
 	ledger.Release("east", "id")
@@ -168,7 +168,7 @@ func TestNeverOverCommits(t *testing.T) {
 			case on == "":
 				placed[id] = ledger.Place(id, need, candidates).Cluster
 			case random.IntN(2) == 0:
-				ledger.Refit(on, id, need)
+				ledger.Refit(id, berth.Placement{Cluster: on}, need)
 			default:
 				ledger.Release(on, id)
 				delete(placed, id)
@@ -203,7 +203,7 @@ func TestRequests(t *testing.T) {
 		"a sidecar adds":               {member.Template{Size: size, Sidecars: container("2"), InitContainers: container("2")}, 3000},
 		"a large init container rules": {member.Template{Size: size, Sidecars: container("2"), InitContainers: container("4")}, 4000},
 	} {
-		if diff := cmp.Diff(amounts{"cpu": tc.cpu, "x.io/gpu": 1, "pods": 1}, amountsOf(Requests(&tc.template))); diff != "" {
+		if diff := cmp.Diff(amounts{"cpu": tc.cpu, "x.io/gpu": 1, "pods": 1}, amountsOf(Requests(&tc.template, nil))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -35,24 +35,25 @@ func TestTie(t *testing.T) {
 		where whereabouts
 		want  string
 	}{
-		"a template is made anywhere":           {claim{onHub: onHub(nil)}, whereabouts{}, "template"},
-		"a member's claim beats a template":     {claim{onHub: onHub(nil), holders: heldBy("west")}, whereabouts{}, "on west"},
-		"an assigned template ties":             {claim{onHub: onHub(assigned)}, whereabouts{unheard: []string{"west"}}, "on east"},
-		"not while a member is unheard":         {claim{onHub: onHub(nil)}, whereabouts{unheard: []string{"west"}}, "may exist on west"},
-		"never twice":                           {claim{onHub: onHub(created)}, whereabouts{}, "will not put an empty one"},
-		"a namesake elsewhere is not the claim": {claim{onHub: onHub(created), holders: heldBy("west")}, whereabouts{}, "belongs on east"},
-		"never one that was bound on the hub":   {claim{onHub: onHub(map[string]string{"pv.kubernetes.io/bind-completed": "yes"})}, whereabouts{}, "has been in use"},
-		"data may be on several members":        {claim{holders: heldBy("east", "west")}, whereabouts{}, "on east, west"},
-		"a home may not":                        {claim{isHome: true, holders: heldBy("east", "west")}, whereabouts{}, "the one with your files"},
-		"unless a pin says which":               {claim{isHome: true, holders: heldBy("east", "west")}, whereabouts{pin: "west"}, "on east, west"},
-		"a placed workspace stays":              {claim{holders: heldBy("west")}, whereabouts{placedOn: "east"}, "but the workspace is on east"},
+		"a template is made anywhere":             {claim{onHub: onHub(nil)}, whereabouts{}, "template"},
+		"a member's claim beats a template":       {claim{onHub: onHub(nil), holders: heldBy("west")}, whereabouts{}, "on west"},
+		"an assigned template ties":               {claim{onHub: onHub(assigned)}, whereabouts{unheard: []string{"west"}}, "on east"},
+		"not while a member is unheard":           {claim{onHub: onHub(nil)}, whereabouts{unheard: []string{"west"}}, "may exist on west"},
+		"never twice":                             {claim{onHub: onHub(created)}, whereabouts{}, "will not put an empty one"},
+		"a namesake elsewhere is not the claim":   {claim{onHub: onHub(created), holders: heldBy("west")}, whereabouts{}, "belongs on east"},
+		"never one that was bound on the hub":     {claim{onHub: onHub(map[string]string{"pv.kubernetes.io/bind-completed": "yes"})}, whereabouts{}, "has been in use"},
+		"data may be on several members":          {claim{holders: heldBy("east", "west")}, whereabouts{}, "on east, west"},
+		"a home may not":                          {claim{isHome: true, holders: heldBy("east", "west")}, whereabouts{}, "the one with your files"},
+		"unless a pin says which":                 {claim{isHome: true, holders: heldBy("east", "west")}, whereabouts{pin: "west"}, "on east, west"},
+		"a home may also be on an unheard member": {claim{isHome: true, holders: heldBy("west")}, whereabouts{unheard: []string{"east"}}, "may also be on east"},
+		"a placed workspace stays":                {claim{holders: heldBy("west")}, whereabouts{placedOn: "east"}, "but the workspace is on east"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ties, templates, err := tie([]claim{tc.claim}, tc.where)
 			switch {
 			case err != nil && !strings.HasPrefix(tc.want, "on ") && strings.Contains(err.Error(), tc.want):
 			case len(templates) == 1 && len(ties) == 0 && tc.want == "template":
-			case len(templates) == 0 && len(ties) == 1 && tc.want == "on "+namesIn(ties[0].Members):
+			case len(ties) == 1 && tc.want == "on "+namesIn(ties[0].Members):
 			default:
 				t.Errorf("got ties %v, %d templates and error %v; want %q", ties, len(templates), err, tc.want)
 			}
@@ -134,15 +135,40 @@ func TestEveryWaitSaysWhy(t *testing.T) {
 			verdict{berth.WorkspaceError, berth.ReasonDeliveryFailed, "Its member east could not take it: no"}},
 		"a removal is refused": {func(p *plan) { p.workspace.DeletionTimestamp, p.failure = new(metav1.Now()), "no" },
 			verdict{berth.WorkspaceTerminating, berth.ReasonDeleting, "Its member east could not remove it: no"}},
+		"a removal is stuck on the member": {func(p *plan) {
+			p.workspace.DeletionTimestamp, p.reported.Deleting = new(metav1.Now()), true
+			p.reported.Status = member.AssignedWorkspaceStatus{State: berth.WorkspaceUnknown, Reason: berth.ReasonNodeLost, StateMessage: "the node is lost"}
+		}, verdict{berth.WorkspaceTerminating, berth.ReasonNodeLost, "the node is lost"}},
 		"a reason that no condition could hold": {func(p *plan) { p.reported.Status.Reason = "not one word" },
 			verdict{berth.WorkspaceUnknown, berth.ReasonNotReady, "Running"}},
-		"a kind that has outgrown the member": {func(p *plan) { p.blocked = waitFor(berth.ReasonNoMemberFits, "No room") },
+		"a kind that has outgrown the member": {func(p *plan) { p.blocked, p.sameIntent = waitFor(berth.ReasonNoMemberFits, "No room"), true },
 			verdict{berth.WorkspaceRunning, berth.ReasonRunning, "Running, but its kind has grown. No room"}},
 	} {
 		p := running()
 		tc.change(p)
 		if got := judge(p); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
+		}
+	}
+}
+
+// Invariant 4.
+func TestNewHomeWaitsForMembersThatMayHaveTheOld(t *testing.T) {
+	ws := &berth.Workspace{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "thesis"},
+		Spec:       berth.WorkspaceSpec{Storage: &berth.WorkspaceStorage{Type: berth.StoragePerWorkspace}},
+	}
+	for name, tc := range map[string]struct {
+		status berth.MemberClusterStatus
+		waits  bool
+	}{
+		"never heard by this hub":   {berth.MemberClusterStatus{}, true},
+		"known to hold no namesake": {berth.MemberClusterStatus{AgentVersion: "v1", OrphanCount: 1, Orphans: []berth.Orphan{{Namespace: "team", Name: "other"}}}, false},
+		"known to hold one":         {berth.MemberClusterStatus{AgentVersion: "v1", OrphanCount: 1, Orphans: []berth.Orphan{{Namespace: "team", Name: "thesis"}}}, true},
+		"with unlisted orphans":     {berth.MemberClusterStatus{AgentVersion: "v1", OrphanCount: 1}, true},
+	} {
+		if err := checkHomeIsNew(ws, &corev1.Namespace{}, []*berth.MemberCluster{{Status: tc.status}}); (err != nil) != tc.waits {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
