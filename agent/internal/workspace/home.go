@@ -16,11 +16,10 @@ import (
 // storageNamespace has the node daemons of local storage, and admits privileged pods.
 const storageNamespace = "berth-storage"
 
-// guardHome takes away a StatefulSet's means to make a pod on a home that is not fit for one. It never
-// stops a pod that has run: that may be the last way to the files.
-func (p *pass) guardHome(ctx context.Context) error {
-	err := p.home.Check()
-	if err != nil && !p.Workspace.Spec.Paused && (p.Pod == nil || state.NeverRan(p.Pod)) {
+// guardHome takes away a StatefulSet's means to make a pod if err says that the home is not fit for one.
+// It never stops a pod that has run: that may be the last way to the files.
+func (p *pass) guardHome(ctx context.Context, err error) error {
+	if homeObstacle(err) != nil && (p.Pod == nil || state.NeverRan(p.Pod)) {
 		return cmp.Or(p.stop(ctx), err)
 	}
 	return err

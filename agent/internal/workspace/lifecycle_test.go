@@ -39,8 +39,10 @@ func (s *subject) boundRoles() []string {
 	return roles
 }
 
+// claim returns a claim that binds, once it is created, to a volume that any node can reach.
 func (s *subject) claim(name string) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{ObjectMeta: s.meta(name), Spec: corev1.PersistentVolumeClaimSpec{
+		VolumeName:  s.offerVolume("", ""),
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
 	}}

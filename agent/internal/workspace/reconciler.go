@@ -111,7 +111,7 @@ func (p *pass) converge(ctx context.Context) error {
 	if p.Verdict == state.Keep && p.misplaced(want) {
 		p.Verdict = state.ReplaceStuck
 	}
-	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx), p.guardHome(ctx)); err != nil {
+	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx), p.guardHome(ctx, p.home.Check())); err != nil {
 		return err
 	}
 	return p.run(ctx, want)

@@ -36,7 +36,7 @@ func (p *pass) run(ctx context.Context, want *appsv1.StatefulSet) error {
 			return err
 		}
 	}
-	if err := p.home.Strategy().Provision(ctx); err != nil {
+	if err := p.guardHome(ctx, p.home.Strategy().Provision(ctx)); err != nil {
 		return err
 	}
 	if !current {

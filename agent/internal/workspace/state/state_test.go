@@ -111,6 +111,15 @@ func lost(f *Facts)        { f.NodeLost = true }
 func deleted(f *Facts)     { f.Workspace.DeletionTimestamp = &metav1.Time{} }
 func replacing(f *Facts)   { f.Verdict = Replace }
 
+func unmeasured(f *Facts) {
+	f.Pod.Spec.Containers = append(f.Pod.Spec.Containers, corev1.Container{Name: render.UsageContainer})
+	f.Pod.Status.ContainerStatuses = append(f.Pod.Status.ContainerStatuses, corev1.ContainerStatus{
+		Name: render.UsageContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
+	})
+}
+
+func serves(name string) change { return has(corev1.ContainerStatus{Name: name, Ready: true}) }
+
 func TestSummarize(t *testing.T) {
 	const (
 		stop    = `waiting for pod "ws-a-0" to stop`
@@ -125,17 +134,19 @@ func TestSummarize(t *testing.T) {
 		facts *Facts
 		want  Summary
 	}{
-		"ready":                          {facts(ready), Summary{"Running", "Running", "the pod is ready"}},
-		"paused":                         {facts(pause, scaledDown, gone, hindered(false)), Summary{"Paused", "Paused", "the workspace is paused"}},
-		"paused with a pod":              {facts(pause, scaledDown, ready), Summary{"Terminating", "Stopping", stop}},
-		"paused but not yet observed":    {facts(pause, scaledDown, gone, func(f *Facts) { f.Set.Generation++ }), Summary{"Terminating", "Stopping", stop}},
-		"a pause that is refused":        {facts(pause, ready, hindered(false)), Summary{"Error", "Why", "cannot pause: it is broken"}},
-		"deleted":                        {facts(deleted, ready), Summary{"Terminating", "Stopping", stop}},
-		"deleted on a lost node":         {facts(deleted, lost), Summary{"Terminating", "NodeLost", down}},
-		"ready on a lost node":           {facts(ready, lost), Summary{"Unknown", "NodeLost", down}},
-		"awaiting replacement":           {facts(ready, replacing), Summary{"Terminating", "Stopping", stop + "; a new pod follows"}},
-		"an obstacle to the next pod":    {facts(ready, hindered(true)), Summary{"Running", "Running", "the pod is ready; before the next restart: it is broken"}},
-		"an obstacle to the replacement": {facts(ready, replacing, hindered(true)), Summary{"Error", "Why", "it is broken; the present pod keeps running"}},
+		"ready":                           {facts(ready), Summary{"Running", "Running", "the pod is ready"}},
+		"paused":                          {facts(pause, scaledDown, gone, hindered(false)), Summary{"Paused", "Paused", "the workspace is paused"}},
+		"ready but for the usage sidecar": {facts(unmeasured, serves("sync"), serves("main")), Summary{"Running", "Running", "the pod is ready"}},
+		"starting without that sidecar":   {facts(unmeasured, serves("sync")), starting},
+		"paused with a pod":               {facts(pause, scaledDown, ready), Summary{"Terminating", "Stopping", stop}},
+		"paused but not yet observed":     {facts(pause, scaledDown, gone, func(f *Facts) { f.Set.Generation++ }), Summary{"Terminating", "Stopping", stop}},
+		"a pause that is refused":         {facts(pause, ready, hindered(false)), Summary{"Error", "Why", "cannot pause: it is broken"}},
+		"deleted":                         {facts(deleted, ready), Summary{"Terminating", "Stopping", stop}},
+		"deleted on a lost node":          {facts(deleted, lost), Summary{"Terminating", "NodeLost", down}},
+		"ready on a lost node":            {facts(ready, lost), Summary{"Unknown", "NodeLost", down}},
+		"awaiting replacement":            {facts(ready, replacing), Summary{"Terminating", "Stopping", stop + "; a new pod follows"}},
+		"an obstacle to the next pod":     {facts(ready, hindered(true)), Summary{"Running", "Running", "the pod is ready; before the next restart: it is broken"}},
+		"an obstacle to the replacement":  {facts(ready, replacing, hindered(true)), Summary{"Error", "Why", "it is broken; the present pod keeps running"}},
 		"held by a finalizer": {
 			facts(pause, scaledDown, terminating, func(f *Facts) { f.Pod.Finalizers = []string{"a.example/b"} }),
 			Summary{"Terminating", "Stopping", stop + " and for its finalizers to be removed: a.example/b"},
