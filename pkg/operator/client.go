@@ -47,20 +47,31 @@ func idOf(object client.Object) objectID {
 func (c *consistentClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	id := objectID{reflect.TypeOf(object), key}
 	written, pending := c.written.Load(id)
-	err := c.Client.Get(ctx, key, object, opts...)
-	if !pending || client.IgnoreNotFound(err) != nil {
-		return err
+	if !pending {
+		return c.Client.Get(ctx, key, object, opts...)
 	}
-	if version, _ := written.(string); err == nil && atLeast(object.GetResourceVersion(), version) {
+	// Reading into a blank keeps a stale copy out of the caller's object, which an error leaves as it was.
+	found := blankLike(object)
+	cacheErr := c.Client.Get(ctx, key, found, opts...)
+	err := cacheErr
+	if version, _ := written.(string); cacheErr == nil && atLeast(found.GetResourceVersion(), version) {
 		c.written.CompareAndDelete(id, written)
-		return nil
+	} else if client.IgnoreNotFound(cacheErr) == nil {
+		found = blankLike(object)
+		if err = c.live.Get(ctx, key, found, opts...); apierrors.IsNotFound(err) && apierrors.IsNotFound(cacheErr) {
+			c.written.CompareAndDelete(id, written)
+		}
 	}
-	reflect.ValueOf(object).Elem().SetZero() // decoding would merge into the stale copy
-	err = c.live.Get(ctx, key, object, opts...)
-	if apierrors.IsNotFound(err) && apierrors.IsNotFound(c.Client.Get(ctx, key, object, opts...)) {
-		c.written.CompareAndDelete(id, written)
+	if err == nil {
+		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(found).Elem())
 	}
 	return err
+}
+
+func blankLike(object client.Object) client.Object {
+	blank, _ := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
+	blank.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
+	return blank
 }
 
 func atLeast(version, floor string) bool {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -62,7 +63,8 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 		}
 	}
 	return builder.ControllerManagedBy(mgr).
-		For(&berth.MemberCluster{}).
+		// Waking on its own status would rewrite a busy member's figures as fast as they change.
+		For(&berth.MemberCluster{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.boundBy)).
 		Watches(&berth.Workspace{}, handler.Funcs{
 			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { recount(e.Object, q) },
@@ -113,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		err = r.reconcile(ctx, &cluster)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		err = nil // the change that got there first wakes us again
+		return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil
 	}
 	return reconcile.Result{}, err
 }
