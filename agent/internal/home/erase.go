@@ -46,7 +46,7 @@ func erase(dir, id string) error {
 	if err != nil {
 		return fmt.Errorf("opening the directory of homes: %w", err)
 	}
-	defer parent.Close() //nolint:errcheck // Nothing was written through it.
+	defer parent.Close()
 	// A missing directory is a failure too: it is a mount point, so the files would be somewhere else.
 	info, err := parent.Lstat(id)
 	if err != nil {
@@ -65,7 +65,7 @@ func empty(parent *os.Root, name string, depth int) error {
 	if err != nil {
 		return failure(parent, name, err)
 	}
-	defer dir.Close() //nolint:errcheck // Removals are not buffered.
+	defer dir.Close()
 	// Some file systems skip entries of a directory that shrinks while it is read.
 	for {
 		var first error
@@ -127,7 +127,7 @@ func eachEntry(dir *os.Root, visit func(fs.DirEntry) bool) error {
 	if err != nil {
 		return err
 	}
-	defer listing.Close() //nolint:errcheck // It was only read.
+	defer listing.Close()
 	for {
 		entries, err := listing.ReadDir(batch)
 		for _, entry := range entries {

@@ -151,7 +151,7 @@ func (m *Meter[Key]) fetch(ctx context.Context, url string) (*Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the answer has the status %d", response.StatusCode)
 	}

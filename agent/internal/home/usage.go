@@ -92,7 +92,7 @@ func (g *gauge) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "the volume does not answer", http.StatusServiceUnavailable)
 		return
 	}
-	//nolint:gosec,unconvert // No file system has 2^63 blocks, and the types differ by platform.
+	//nolint:unconvert // The types differ by platform.
 	block, blocks, unused, usage := int64(stat.Bsize), int64(stat.Blocks), int64(stat.Bfree), Usage{
 		Used: g.walked.Load(), Free: int64(stat.Bavail) * int64(stat.Bsize), Inodes: int64(stat.Files), FreeInodes: int64(stat.Ffree),
 	}
@@ -150,7 +150,7 @@ func walk(ctx context.Context, path string, limit int) (int64, error) {
 }
 
 func (w *walker) add(ctx context.Context, dir *os.Root, depth int) {
-	defer dir.Close() //nolint:errcheck // It was only read.
+	defer dir.Close()
 	_ = eachEntry(dir, func(entry fs.DirEntry) bool {
 		if w.left <= 0 || w.left%batch == 0 && w.pace.Wait(ctx) != nil {
 			return false

@@ -22,9 +22,9 @@ const (
 	// DefaultUser stands in for the user of an image, where neither the kind nor the node names it.
 	DefaultUser int64 = 1000
 
-	// LabelSharedClaim, on a pod, stands for the first ReadWriteOnce claim that it could share.
+	// LabelSharedClaim stands for the first ReadWriteOnce claim that a pod could share.
 	LabelSharedClaim = "berth.dev/shared-claim"
-	// AnnotationPeers, on a pod, lists the values of that label that it was told to join.
+	// AnnotationPeers lists the values of that label that a pod was told to join.
 	AnnotationPeers = "berth.dev/peers"
 
 	managedHomeVolume = "home-volume"
