@@ -29,6 +29,7 @@ import (
 
 	"github.com/berth-project/berth/agent/internal/assignment"
 	"github.com/berth-project/berth/agent/internal/inventory"
+	"github.com/berth-project/berth/agent/internal/localpv"
 	"github.com/berth-project/berth/agent/internal/uplink"
 	"github.com/berth-project/berth/agent/internal/workspace"
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -112,6 +113,9 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err := workspace.Setup(mgr, workspace.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}
+	if err := localpv.Setup(mgr, localpv.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
+		return nil, fmt.Errorf("setting up local storage: %w", err)
+	}
 	return mgr, local.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		return runUplink(ctx, local, route, options, registry)
 	}))
@@ -137,6 +141,7 @@ func cacheOptions() cache.Options {
 	byObject := map[client.Object]cache.ByObject{&corev1.Secret{}: delivered, &corev1.ConfigMap{}: delivered}
 	maps.Copy(byObject, inventory.CacheOptions())
 	maps.Copy(byObject, workspace.CacheOptions())
+	maps.Copy(byObject, localpv.CacheOptions())
 	return cache.Options{ByObject: byObject, DefaultTransform: cache.TransformStripManagedFields()}
 }
 
@@ -147,6 +152,8 @@ func kinds(member cluster.Cluster) map[link.Kind]uplink.Source {
 		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
 		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
 		link.KindClaim:           assignment.Claims{Cluster: member},
+		link.KindLocalStorage:    assignment.LocalStorages{Cluster: member},
+		link.KindNodeStorage:     localpv.Room{Cache: member.GetCache()},
 		link.KindNode:            inventory.Nodes{Cache: member.GetCache()},
 		link.KindClosedNamespace: inventory.ClosedNamespaces{Cache: member.GetCache()},
 	}

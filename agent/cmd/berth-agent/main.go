@@ -9,11 +9,26 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/berth-project/berth/agent"
+	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
 // helpers are the other programs in this binary, by their first argument. Each has flags of its own.
-var helpers = map[string]func(args []string){}
+var helpers = map[string]func(args []string){
+	"node":  nodeMain,
+	"erase": home.EraseMain,
+	"usage": home.UsageMain,
+}
+
+func nodeMain(args []string) {
+	var options agent.NodeOptions
+	options.AddFlags(flag.CommandLine)
+	os.Args = append(os.Args[:1:1], args...) // operator.Main parses the command line
+	operator.Main(func(ctx context.Context, process operator.Process) error {
+		options.Status, options.Log = process.Status, process.Log
+		return agent.RunNode(ctx, process.Config, options)
+	})
+}
 
 func main() {
 	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {

@@ -28,7 +28,7 @@ type stamp struct {
 }
 
 type content interface {
-	*member.AssignedWorkspaceSpec | link.Data
+	*member.AssignedWorkspaceSpec | *member.AssignedLocalStorageSpec | link.Data
 }
 
 // checksum covers the agent's version too, so that after an upgrade the hub sends again any fields

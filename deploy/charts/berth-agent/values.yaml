@@ -25,6 +25,11 @@ admissionPolicy:
   # the policy, only the agent's own code keeps it out of the others.
   enabled: true
 
+localStorage:
+  # Let the agent run LocalStorages. Their node daemons run as root in the namespace berth-storage, so
+  # this trusts the agent with the nodes. Turn it off only once no LocalStorage selects this member.
+  enabled: true
+
 # The image, which holds both the hub and the agent. Changing it restarts no workspace.
 image: berth.local/berth:dev
 imagePullPolicy: IfNotPresent

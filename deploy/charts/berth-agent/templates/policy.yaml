@@ -33,8 +33,19 @@ spec:
       expression: >-
         (!variables.isNamespace ? dyn(namespaceObject) : request.operation == 'CREATE' ? object : oldObject)
         .metadata.?labels[?'berth.dev/managed'].orValue('') == 'true'
+    # A provisioner gives a node back to the scheduler on an unbound claim in any namespace.
+    - name: changesOnlySelectedNode
+      expression: >-
+        request.resource.resource == 'persistentvolumeclaims' && request.operation == 'UPDATE' &&
+        !has(oldObject.spec.volumeName) && object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        [object, oldObject].all(claim, claim.metadata.?annotations.orValue({}).all(key,
+          key == 'volume.kubernetes.io/selected-node' ||
+          object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
   validations:
-    - expression: variables.managed || (!variables.isNamespace && request.namespace == '{{ .Release.Namespace }}')
+    - expression: variables.managed || variables.changesOnlySelectedNode || (!variables.isNamespace && request.namespace == '{{ .Release.Namespace }}')
       reason: Forbidden
       messageExpression: >-
         'namespace ' + (variables.isNamespace ? request.name : request.namespace) +

@@ -39,7 +39,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete, patch]
-  # Claims hold people's files: the agent can neither change nor delete one.
+  # Claim templates. Homes and local volumes have roles of their own.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, create]
@@ -59,6 +59,25 @@ rules:
   - apiGroups: [member.berth.dev]
     resources: [assignedworkspaces/status, assignedworkspaces/finalizers]
     verbs: [update, patch]
+  # Enough to say why a LocalStorage does not run. The role berth-agent-local-storage lets it run.
+  - apiGroups: [member.berth.dev]
+    resources: [assignedlocalstorages]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [member.berth.dev]
+    resources: [assignedlocalstorages/status]
+    verbs: [patch]
+  - apiGroups: [member.berth.dev]
+    resources: [localvolumes, localnodes]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
   {{- /* An empty resourceNames would mean every role. */}}
   {{- with .Values.bindableClusterRoles }}
   - apiGroups: [rbac.authorization.k8s.io]
