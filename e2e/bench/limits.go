@@ -11,12 +11,15 @@ import (
 type row string
 
 const (
-	rowDelivery    row = "Create on the hub to StatefulSet on the member, median"
-	rowStatus      row = "Ready on the member to Running on the hub, median"
-	rowBurst       row = "Created at once until all are Running, per workspace"
-	rowHubWrites   row = "Hub API writes per workspace, the create and Events included"
-	rowCPU         row = "Our processes' CPU time in that burst, per workspace"
-	rowAgentMemory row = "Peak memory of an agent in that burst"
+	rowDelivery      row = "Create on the hub to StatefulSet on the member, median"
+	rowStatus        row = "Ready on the member to Running on the hub, median"
+	rowBurst         row = "Created at once until all are Running, per workspace"
+	rowHubWrites     row = "Hub API writes per workspace, the create and Events included"
+	rowCPU           row = "Our processes' CPU time in that burst, per workspace"
+	rowAgentMemory   row = "Peak memory of an agent in that burst"
+	rowClaimBound    row = "A local claim, from the choice of its node to Bound, median"
+	rowUnbound       row = "Of 100 claims at once, on disks with room for just that many: not bound"
+	rowOverCommitted row = "Disks over-committed by those claims and 10 more"
 )
 
 // figures are measurements, each in the unit of its row's limit.
@@ -39,6 +42,9 @@ func limits() []limit {
 		{row: rowHubWrites, karmada: 29, max: 6, enforced: true},
 		{row: rowCPU, unit: " W", karmada: 29, max: 7},
 		{row: rowAgentMemory, unit: " MiB", karmada: 99, max: 70},
+		{row: rowClaimBound, unit: " ms", max: 1000, enforced: true},
+		{row: rowUnbound, enforced: true},
+		{row: rowOverCommitted, enforced: true},
 	}
 }
 
@@ -60,7 +66,11 @@ func report(out io.Writer, limits []limit, measured figures) error {
 		} else if l.enforced {
 			failures = append(failures, fmt.Errorf("%s: the limit of %g%s is %s", l.row, l.max, l.unit, result))
 		}
-		fmt.Fprintf(table, "| %s\t| %g%s\t| %g%s\t| %s\t| %s\t|\n", l.row, l.karmada, l.unit, l.max, l.unit, figure, result)
+		var karmada string
+		if l.karmada > 0 {
+			karmada = fmt.Sprintf("%g%s", l.karmada, l.unit)
+		}
+		fmt.Fprintf(table, "| %s\t| %s\t| %g%s\t| %s\t| %s\t|\n", l.row, karmada, l.max, l.unit, figure, result)
 	}
 	return errors.Join(append(failures, table.Flush())...)
 }

@@ -36,7 +36,7 @@ type benchmark struct {
 }
 
 func benchmarks() []benchmark {
-	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}}
+	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}}
 }
 
 func main() {

@@ -126,7 +126,7 @@ func (r *rig) startMember(ctx context.Context, m *stack.Member, hubURL string) e
 	if err := errors.Join(standin.AddNodes(ctx, m.Admin, nodes...), r.clusters.Hub.Offer(ctx, m)); err != nil {
 		return err
 	}
-	agent, err := r.launch(ctx, agentProgram, &m.Cluster, "--hub-url="+hubURL)
+	agent, err := r.launch(ctx, agentProgram, &m.Cluster, "--hub-url="+hubURL, "--image="+stack.Image)
 	if err != nil {
 		return err
 	}

@@ -130,7 +130,7 @@ type Member struct {
 	Cluster
 	Program
 
-	// Options are used by the next Start, which fills in the namespace, the hub's URL and the log.
+	// Options are used by the next Start, which fills in the namespace, the hub's URL, the image and the log.
 	Options agent.Options
 	// Link is the network between the agent and the hub.
 	Link *fleet.Relay
@@ -145,7 +145,7 @@ func (m *Member) Start(ctx context.Context) error {
 		return fmt.Errorf("waiting for the CRDs: %w", err)
 	}
 	options := m.Options
-	options.Namespace, options.HubURL, options.Log = Namespace, m.HubURL(), m.Log
+	options.Namespace, options.HubURL, options.Image, options.Log = Namespace, m.HubURL(), Image, m.Log
 	return m.start(m.Account, func(ctx context.Context, config *rest.Config, status net.Listener) error {
 		options.Status = status
 		return agent.Run(ctx, config, options)

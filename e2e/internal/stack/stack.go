@@ -26,6 +26,9 @@ import (
 // Namespace is where the hub and the agents are installed.
 const Namespace = "berth-system"
 
+// Image is what agents are told Berth's image is. Nothing pulls it.
+const Image = "berth.local/berth:dev"
+
 // Options describe a Stack.
 type Options struct {
 	// Members names the clusters beside the hub's.

@@ -104,6 +104,8 @@ func (s Site) Closed(storage *member.AssignedLocalStorage) Refusal {
 	switch {
 	case !storage.DeletionTimestamp.IsZero():
 		return refuse(ReasonDeleting, "LocalStorage %q is being deleted and makes no new volumes; use another class", storage.Name)
+	case storage.Spec.Closed:
+		return refuse(ReasonDeleting, "LocalStorage %q no longer selects this member and makes no new volumes; use another class", storage.Name)
 	case !Selects(storage, s.Node):
 		return refuse(ReasonNodeUnusable, "node %q is not one that LocalStorage %q selects and tolerates", s.Node.Name, storage.Name)
 	case !Ready(s.Node):

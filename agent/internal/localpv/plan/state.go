@@ -83,7 +83,8 @@ func (f Facts) Holding() (claims, wipes []string) {
 
 // Summary returns the storage's status.
 func (f Facts) Summary() berth.LocalStorageSummary {
-	summary, free := berth.LocalStorageSummary{Volumes: int32(len(f.Volumes))}, int64(0)
+	bound, _ := f.Holding()
+	summary, free := berth.LocalStorageSummary{Volumes: int32(len(f.Volumes)), BoundVolumes: int32(len(bound))}, int64(0)
 	for _, site := range f.Sites {
 		if _, unready := f.Unready[site.Node.Name]; !unready && site.Closed(f.Storage) == (Refusal{}) {
 			_, room := site.Room(f.Storage.Name)
@@ -98,10 +99,12 @@ func (f Facts) Summary() berth.LocalStorageSummary {
 
 func (f Facts) state(offering int32) (berth.LocalStorageState, Refusal) {
 	claims, wipes := f.Holding()
-	t, deleting := f.troubles(), !f.Storage.DeletionTimestamp.IsZero()
+	t, deleting := f.troubles(), f.Storage.Spec.Closed || !f.Storage.DeletionTimestamp.IsZero()
 	switch {
 	case deleting && len(claims) > 0:
 		return berth.LocalStorageDeleting, refuse(ReasonVolumesBound, "waiting until the claims bound to its volumes are deleted: %s", some(claims))
+	case deleting && len(wipes) == 0:
+		return berth.LocalStorageDeleting, Refusal{ReasonWiping, "no volume is left to wait for"}
 	case deleting:
 		return berth.LocalStorageDeleting, refuse(ReasonWiping, "waiting for volumes to be wiped; if a node is gone for good, delete its Node: %s", some(wipes))
 	case f.Obstacle != Refusal{}:
