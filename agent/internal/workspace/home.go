@@ -13,9 +13,6 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// storageNamespace has the node daemons of local storage, and admits privileged pods.
-const storageNamespace = "berth-storage"
-
 // guardHome takes away a StatefulSet's means to make a pod if err says that the home is not fit for one.
 // It never stops a pod that has run: that may be the last way to the files.
 func (p *pass) guardHome(ctx context.Context, err error) error {

@@ -91,9 +91,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 
 func (p *pass) converge(ctx context.Context) error {
 	ws := p.Workspace
-	if ws.Spec.Namespace == storageNamespace {
+	if ws.Spec.Namespace == member.StorageNamespace {
 		return cmp.Or(p.stop(ctx), error(obstacle(berth.WorkspaceError, berth.ReasonRefusedByMember,
-			fmt.Sprintf("namespace %q is for Berth's own storage daemons; make the workspace in another", storageNamespace))))
+			fmt.Sprintf("namespace %q is for Berth's own storage daemons; make the workspace in another", member.StorageNamespace))))
 	}
 	if ws.Spec.Paused {
 		// First, and from nothing that the template says, so that nothing else can keep it from applying.

@@ -49,7 +49,7 @@ func EraseJob(ws *member.AssignedWorkspace, e *Erasure) (*batchv1.Job, error) {
 		ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(labels.Merge(t.PodMetadata.Labels, Labels(ws)), labels.Set{"sidecar.istio.io/inject": "false"})},
 		Spec: corev1.PodSpec{
 			Containers:                   []corev1.Container{eraser},
-			Volumes:                      []corev1.Volume{{Name: managedHomeVolume, VolumeSource: claim(berth.ObjectName(e.Claim), false)}},
+			Volumes:                      []corev1.Volume{{Name: member.HomeVolume, VolumeSource: claim(berth.ObjectName(e.Claim), false)}},
 			RestartPolicy:                corev1.RestartPolicyNever,
 			AutomountServiceAccountToken: new(false),
 			EnableServiceLinks:           new(false),

@@ -27,11 +27,10 @@ const (
 	// AnnotationPeers lists the values of that label that a pod was told to join.
 	AnnotationPeers = "berth.dev/peers"
 
-	managedHomeVolume = "home-volume"
-	homeDirectory     = "home"
-	directoryPrefix   = "berth-dir-"
-	homesPath         = "/homes"
-	agentBinary       = "/berth-agent"
+	homeDirectory   = "home"
+	directoryPrefix = "berth-dir-"
+	homesPath       = "/homes"
+	agentBinary     = "/berth-agent"
 )
 
 // OwnImage is Berth's image, before a member's mirror is applied.
@@ -60,16 +59,16 @@ func addHome(pod *corev1.PodSpec, ws *member.AssignedWorkspace, storage *Storage
 	}
 	source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: spec.DeepCopy().Size}}
 	main := &pod.Containers[0]
-	main.VolumeMounts = slices.Insert(main.VolumeMounts, 0, corev1.VolumeMount{Name: managedHomeVolume, MountPath: string(ws.Spec.Template.HomePath)})
+	main.VolumeMounts = slices.Insert(main.VolumeMounts, 0, corev1.VolumeMount{Name: member.HomeVolume, MountPath: string(ws.Spec.Template.HomePath)})
 	if spec.Persistent() {
 		source = claim(berth.ObjectName(storage.Claim), false)
 		confine(pod, ws.Name+"/"+homeDirectory)
 	}
-	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == managedHomeVolume })
-	pod.Volumes = slices.Insert(pod.Volumes, 0, corev1.Volume{Name: managedHomeVolume, VolumeSource: source})
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == member.HomeVolume })
+	pod.Volumes = slices.Insert(pod.Volumes, 0, corev1.Volume{Name: member.HomeVolume, VolumeSource: source})
 
 	for _, dir := range spec.Directories {
-		mount := corev1.VolumeMount{Name: managedHomeVolume, MountPath: string(dir.MountPath), SubPath: ws.Name + "/" + dir.Name}
+		mount := corev1.VolumeMount{Name: member.HomeVolume, MountPath: string(dir.MountPath), SubPath: ws.Name + "/" + dir.Name}
 		if dir.Ephemeral || !spec.Persistent() {
 			mount.Name, mount.SubPath = directoryPrefix+dir.Name, ""
 			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -92,7 +91,7 @@ func confine(pod *corev1.PodSpec, home string) {
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
 		for i := range c.VolumeMounts {
 			switch mount := &c.VolumeMounts[i]; {
-			case mount.Name != managedHomeVolume:
+			case mount.Name != member.HomeVolume:
 			case mount.SubPathExpr != "":
 				mount.SubPathExpr = home + "/" + mount.SubPathExpr
 			default:
@@ -109,7 +108,7 @@ func MountsPartOfHome(t *member.Template) bool {
 		mounts = append(mounts, c.VolumeMounts...)
 	}
 	return slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool {
-		return m.Name == managedHomeVolume && m.SubPath+m.SubPathExpr != ""
+		return m.Name == member.HomeVolume && m.SubPath+m.SubPathExpr != ""
 	})
 }
 
@@ -170,7 +169,7 @@ func ownContainer(ws *member.AssignedWorkspace, image OwnImage, user int64, args
 		Image:           mirrored(image.Name, ws.Spec.Defaults.RegistryMirror),
 		ImagePullPolicy: cmp.Or(image.PullPolicy, corev1.PullIfNotPresent),
 		Command:         append([]string{agentBinary}, args...),
-		VolumeMounts:    []corev1.VolumeMount{{Name: managedHomeVolume, MountPath: homesPath + "/" + ws.Name, SubPath: ws.Name}},
+		VolumeMounts:    []corev1.VolumeMount{{Name: member.HomeVolume, MountPath: homesPath + "/" + ws.Name, SubPath: ws.Name}},
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser:                &user,
 			RunAsGroup:               own.RunAsGroup,
