@@ -3,9 +3,11 @@ package localpv
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-project/berth/agent/internal/localpv/plan"
@@ -21,12 +23,11 @@ func (p *provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeCl
 		return 0, err
 	}
 	if volume.Status.Problem != "" {
-		p.tell(claim, plan.Refusal{Reason: plan.ReasonVolumeFailed, Message: fmt.Sprintf("node %q: %s", volume.Spec.Node, volume.Status.Problem)})
-		return lookAgain, nil
+		return lookAgain, p.stall(ctx, claim, plan.Refusal{Reason: plan.ReasonVolumeFailed, Message: fmt.Sprintf("node %q: %s", volume.Spec.Node, volume.Status.Problem)})
 	}
 	size := plan.Size(claim, volume.Spec.EnforceSize)
 	switch {
-	case claim.Status.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0:
+	case !outgrown(claim):
 		p.waits.end(client.ObjectKeyFromObject(claim))
 		return 0, nil
 	case size > volume.Spec.Size.Value():
@@ -38,14 +39,41 @@ func (p *provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeCl
 	}
 }
 
+func outgrown(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Status.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0
+}
+
+func isResizeError(c corev1.PersistentVolumeClaimCondition) bool {
+	return c.Type == corev1.PersistentVolumeClaimControllerResizeError
+}
+
+// stall tells a claim of its volume's trouble. One that waits to grow also gets a condition, which,
+// unlike an Event, lasts and reaches its workspace's status.
+func (p *provisioner) stall(ctx context.Context, claim *corev1.PersistentVolumeClaim, refusal plan.Refusal) error {
+	p.tell(claim, refusal)
+	if !outgrown(claim) || slices.ContainsFunc(claim.Status.Conditions, func(c corev1.PersistentVolumeClaimCondition) bool {
+		return isResizeError(c) && c.Message == refusal.Message
+	}) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(claim.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	claim.Status.Conditions = append(slices.DeleteFunc(claim.Status.Conditions, isResizeError), corev1.PersistentVolumeClaimCondition{
+		Type: corev1.PersistentVolumeClaimControllerResizeError, Status: corev1.ConditionTrue,
+		Reason: refusal.Reason, Message: refusal.Message, LastTransitionTime: metav1.Now(),
+	})
+	if err := p.client.Status().Patch(ctx, claim, patch); err != nil {
+		return fmt.Errorf("recording why the claim does not grow: %w", err)
+	}
+	return nil
+}
+
 func (p *provisioner) reserveMore(ctx context.Context, claim *corev1.PersistentVolumeClaim, volume *member.LocalVolume, size int64) error {
 	node, err := find[corev1.Node](ctx, p.client, "", volume.Spec.Node)
 	if err != nil {
 		return err
 	}
 	if node == nil {
-		p.tell(claim, plan.Refusal{Reason: plan.ReasonNodeUnusable, Message: fmt.Sprintf("the volume cannot grow: its node %q does not exist", volume.Spec.Node)})
-		return nil
+		return p.stall(ctx, claim, plan.Refusal{Reason: plan.ReasonNodeUnusable, Message: fmt.Sprintf("the volume cannot grow: its node %q does not exist", volume.Spec.Node)})
 	}
 	p.ledger.Lock()
 	defer p.ledger.Unlock()
@@ -54,8 +82,7 @@ func (p *provisioner) reserveMore(ctx context.Context, claim *corev1.PersistentV
 		return err
 	}
 	if refusal := site.Grow(volume, size); refusal != (plan.Refusal{}) {
-		p.tell(claim, refusal)
-		return nil
+		return p.stall(ctx, claim, refusal)
 	}
 	err = p.patch(ctx, volume, func() { volume.Spec.Size = *plan.Bytes(size) })
 	p.ledger.note(volume, err)
@@ -74,7 +101,7 @@ func (p *provisioner) publishSize(ctx context.Context, claim *corev1.PersistentV
 		}
 	}
 	patch := client.MergeFromWithOptions(claim.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	claim.Status.Capacity = capacity
+	claim.Status.Capacity, claim.Status.Conditions = capacity, slices.DeleteFunc(claim.Status.Conditions, isResizeError)
 	if err := p.client.Status().Patch(ctx, claim, patch); err != nil {
 		return fmt.Errorf("recording the claim's capacity: %w", err)
 	}
