@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -27,6 +28,9 @@ const (
 	notebook = "notebook"
 )
 
+// defaultHome is not in the sample kinds, which must also work where no member has a StorageClass.
+const defaultHome = `{"spec": {"storage": {"type": "PerWorkspace", "storageClassName": "berth-local", "size": "1Gi"}}}`
+
 // nextSteps takes the notebook's member and its pod.
 const nextSteps = `
 Berth is running, with the JupyterLab "notebook" on the member %[1]s. From this directory:
@@ -40,7 +44,13 @@ Berth is running, with the JupyterLab "notebook" on the member %[1]s. From this 
   berth resume scratch
   berth delete scratch
 
-Open the JupyterLab. It has no home claim, so its files last only as long as its container.
+Each workspace gets a home of 1Gi on its member's disk, which lasts until the workspace is deleted:
+
+  kubectl get localstorage
+  berth create big --kind shell --storage-size 5Gi
+  berth create kept --kind shell --storage Common --retain
+
+Open the JupyterLab:
 
   kubectl --context %[1]s port-forward pod/%[2]s 8888
   http://localhost:8888/workspace/connect/default/notebook/jupyterlab/lab
@@ -86,7 +96,7 @@ func up(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	fmt.Println("==> Applying the kinds jupyterlab and shell, and starting a JupyterLab")
+	fmt.Println("==> Applying the class berth-local and the kinds jupyterlab and shell, and starting a JupyterLab")
 	workspace, err := startNotebook(ctx, stack)
 	if err != nil {
 		return err
@@ -114,10 +124,19 @@ func startNotebook(ctx context.Context, stack *kindstack.Stack) (*berth.Workspac
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range []string{"shell-kind.yaml", "jupyterlab-kind.yaml", "jupyterlab-workspace.yaml"} {
+	for _, file := range []string{"localstorage.yaml", "shell-kind.yaml", "jupyterlab-kind.yaml"} {
 		if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceDefault, file); err != nil {
 			return nil, err
 		}
+	}
+	for _, name := range []string{"shell", "jupyterlab"} {
+		kind := &berth.WorkspaceKind{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if err := hub.Patch(ctx, kind, client.RawPatch(types.MergePatchType, []byte(defaultHome))); err != nil {
+			return nil, fmt.Errorf("giving the kind %s a default home: %w", name, err)
+		}
+	}
+	if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceDefault, "jupyterlab-workspace.yaml"); err != nil {
+		return nil, err
 	}
 	// This waits for Running, whether the workspace is new or was paused since the last run.
 	if err := stack.Run(ctx, "resume", notebook); err != nil {

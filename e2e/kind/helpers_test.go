@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,6 +45,15 @@ func eventually(t *testing.T, what string, check func(context.Context) error) {
 	if err != nil {
 		t.Fatalf("waited %s for %s: %v", patience, what, last)
 	}
+}
+
+func named[T client.Object](object T, name string) T {
+	object.SetName(name)
+	return object
+}
+
+func (s *suite) patch(ctx context.Context, cluster string, object client.Object, merge string) error {
+	return s.clients[cluster].Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(merge)))
 }
 
 // team is a namespace on the hub that belongs to one test.
@@ -167,10 +177,15 @@ func (m team) pod(t *testing.T, w *berth.Workspace) *corev1.Pod {
 	return &pod
 }
 
-// trySh runs a script in a workspace's main container, with the kubectl that kind's nodes have.
+// trySh runs a script in a workspace's main container.
 func (m team) trySh(ctx context.Context, w *berth.Workspace, script string) (string, error) {
-	return kindstack.Docker(ctx, "exec", m.Node(w.Status.Cluster), "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf",
-		"exec", "--namespace", m.namespace, w.Status.PodTemplatePod.Name, "--container=main", "--", "sh", "-ec", script)
+	return m.inPod(ctx, w.Status.Cluster, w.Status.PodTemplatePod.Name, script)
+}
+
+// inPod uses the kubectl that kind's nodes have.
+func (m team) inPod(ctx context.Context, cluster, pod, script string) (string, error) {
+	return kindstack.Docker(ctx, "exec", m.Node(cluster), "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf",
+		"exec", "--namespace", m.namespace, pod, "--container=main", "--", "sh", "-ec", script)
 }
 
 func (m team) wantOutput(t *testing.T, w *berth.Workspace, script, want string) {

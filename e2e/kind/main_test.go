@@ -1,17 +1,19 @@
 //go:build e2e
 
 // Package kind_test tests Berth on three kind clusters, installed with the berth command. Neither member
-// accepts a connection from the hub, and west's only way out is a proxy.
+// accepts a connection from the hub, and west's only way out is a proxy. East has two nodes.
 package kind_test
 
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"testing"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +55,8 @@ func TestBerth(t *testing.T) {
 		{"OwnSample", s.testOwnSample},
 		{"Kubelet", s.testKubelet},
 		{"Outages", s.testOutages},
+		// Last, since a node that restarts forgets the blocked paths.
+		{"Storage", s.testStorage},
 	} {
 		t.Run(test.name, test.run)
 	}
@@ -66,7 +70,7 @@ func start(t *testing.T) *suite {
 		must(t, kindstack.Delete(prefix))
 	}
 	stack, err := kindstack.Start(ctx, kindstack.Options{
-		Prefix: prefix, Reuse: *reuse, CLI: "../../bin/berth", Kubeconfig: "../../bin/e2e.kubeconfig", Log: t.Output(),
+		Prefix: prefix, Reuse: *reuse, EastWorkers: 1, CLI: "../../bin/berth", Kubeconfig: "../../bin/e2e.kubeconfig", Log: t.Output(),
 	})
 	must(t, err)
 	t.Cleanup(func() {
@@ -82,6 +86,9 @@ func start(t *testing.T) *suite {
 		s.clients[cluster], err = stack.Client(cluster)
 		must(t, err)
 	}
+	// Until the storage tests, east schedules on its control plane alone, so that the members are equals.
+	must(t, s.patch(ctx, east, named(&corev1.Node{}, s.Node(east)), `{"spec": {"taints": null}}`))
+	must(t, s.cordonWorker(ctx, true))
 	for _, path := range blockedPaths() {
 		must(t, s.Block(ctx, path.from, path.to))
 	}
@@ -110,6 +117,10 @@ func (s *suite) install(ctx context.Context) error {
 		return err
 	}
 	return kindstack.ApplySample(ctx, s.clients[hub], metav1.NamespaceNone, "shell-kind.yaml")
+}
+
+func (s *suite) cordonWorker(ctx context.Context, cordoned bool) error {
+	return s.patch(ctx, east, named(&corev1.Node{}, s.Worker(east)), fmt.Sprintf(`{"spec": {"unschedulable": %t}}`, cordoned))
 }
 
 func restrictedMember(name string) []byte {

@@ -39,6 +39,8 @@ type Options struct {
 	Prefix string
 	// Reuse adopts clusters that are running, and leaves them so.
 	Reuse bool
+	// EastWorkers is how many nodes east has beside its control plane.
+	EastWorkers int
 	// CLI is the path of the berth command.
 	CLI string
 	// Kubeconfig is the file to write. Its current context is the hub.
@@ -64,7 +66,8 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 		return nil, fmt.Errorf("finding Berth's image, which make images builds: %w", err)
 	}
 	provider := fleet.Kind{NodeImage: os.Getenv("BERTH_NODE_IMAGE"), Prefix: options.Prefix, Reuse: options.Reuse}
-	if s.Fleet, err = fleet.Start(ctx, provider, fleet.Spec{Name: Hub}, fleet.Spec{Name: East}, fleet.Spec{Name: West}); err != nil {
+	specs := []fleet.Spec{{Name: Hub}, {Name: East, Workers: options.EastWorkers}, {Name: West}}
+	if s.Fleet, err = fleet.Start(ctx, provider, specs...); err != nil {
 		return nil, err
 	}
 	if err := s.prepare(ctx); err != nil {
@@ -118,8 +121,11 @@ func (s *Stack) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Node returns the name of a cluster's one node, which is also that of its container.
+// Node returns the name of a cluster's control plane, which is also that of its container.
 func (s *Stack) Node(cluster string) string { return s.Prefix + cluster + "-control-plane" }
+
+// Worker does the same for a cluster's first worker.
+func (s *Stack) Worker(cluster string) string { return s.Prefix + cluster + "-worker" }
 
 // Docker runs the docker command and returns its output, trimmed.
 func Docker(ctx context.Context, args ...string) (string, error) {
