@@ -44,6 +44,8 @@ const (
 	ConditionStorageReady = "StorageReady"
 	// ConditionReady is true for a workspace that is running and for a member that is connected.
 	ConditionReady = "Ready"
+	// ConditionSaved is false while an Async home has changes that should have been stored by now.
+	ConditionSaved = "Saved"
 	// ConditionClockInSync is false while a member's clock is far from the hub's. It is only a warning.
 	ConditionClockInSync = "ClockInSync"
 )
@@ -64,6 +66,10 @@ const (
 	ReasonMemberSilent     = "MemberSilent"
 	ReasonMemberRemoved    = "MemberRemoved"
 	ReasonDeleting         = "Deleting"
+	ReasonMoving           = "Moving"
+	ReasonStoreUnavailable = "StoreUnavailable"
+	ReasonSaved            = "Saved"
+	ReasonSnapshotStale    = "SnapshotStale"
 )
 
 // Reasons of a workspace's Ready condition that its member reports.
@@ -85,6 +91,8 @@ const (
 	ReasonCleaningUp         = "CleaningUp"
 	ReasonCleanUpFailed      = "CleanUpFailed"
 	ReasonNodeLost           = "NodeLost"
+	ReasonRestoring          = "Restoring"
+	ReasonSaving             = "Saving"
 )
 
 // Reasons of a MemberCluster's conditions.

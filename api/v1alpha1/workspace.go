@@ -86,8 +86,8 @@ type WorkspaceSpec struct {
 	// +optional
 	Storage *WorkspaceStorage `json:"storage,omitempty"`
 
-	// placement limits the members that the scheduler may choose. It is read when the workspace is
-	// first placed.
+	// placement limits the members that the scheduler may choose. A workspace whose member no
+	// longer meets it is moved, if its home can be.
 	// +optional
 	Placement PlacementPolicy `json:"placement,omitzero"`
 }
@@ -239,6 +239,15 @@ type PlacementPolicy struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// failoverAfter restarts the workspace on another member, from its last snapshot, once its own has
+	// been silent for this long, such as 2m. It needs an Async home in the hub's store. If omitted, the
+	// workspace waits for its member.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('10s')",message="must be at least 10s"
+	FailoverAfter *metav1.Duration `json:"failoverAfter,omitempty"`
 }
 
 // ObjectName is the name of a Kubernetes object.

@@ -19,6 +19,8 @@ const (
 	WorkspaceRunning WorkspaceState = "Running"
 	// WorkspacePaused has no pod, because spec.paused is true.
 	WorkspacePaused WorkspaceState = "Paused"
+	// WorkspaceMoving is on its way to another member. It can be used while its Ready condition is true.
+	WorkspaceMoving WorkspaceState = "Moving"
 	// WorkspaceTerminating has a pod that is stopping, or is being deleted.
 	WorkspaceTerminating WorkspaceState = "Terminating"
 	// WorkspaceError cannot run until someone makes the change that stateMessage names.
@@ -33,7 +35,7 @@ type WorkspaceStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// state is Pending, Running, Paused, Terminating, Error or Unknown. Later versions may add states.
+	// state is Pending, Running, Paused, Moving, Terminating, Error or Unknown. Later versions may add states.
 	// +optional
 	State WorkspaceState `json:"state,omitempty"`
 
@@ -59,7 +61,7 @@ type WorkspaceStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	Placements []Placement `json:"placements,omitempty"`
 
-	// conditions are Scheduled, StorageReady and Ready.
+	// conditions are Scheduled, StorageReady, Ready and, for an Async home, Saved.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -91,6 +93,14 @@ type WorkspaceStatus struct {
 	// +optional
 	Storage StorageStatus `json:"storage,omitzero"`
 
+	// snapshots describes what a store holds of the home.
+	// +optional
+	Snapshots SnapshotsStatus `json:"snapshots,omitzero"`
+
+	// move is the present or the latest change of member.
+	// +optional
+	Move *Move `json:"move,omitempty"`
+
 	// activity is what the kind's activity probe has found.
 	// +optional
 	Activity Activity `json:"activity,omitzero"`
@@ -101,8 +111,17 @@ type WorkspaceStatus struct {
 // +kubebuilder:validation:MaxLength=32
 type PlacementRole string
 
-// PlacementActive is the one copy that runs and whose status is shown.
-const PlacementActive PlacementRole = "Active"
+// The roles of a copy.
+const (
+	// PlacementActive is the one copy that runs, commits snapshots, and whose status is shown.
+	PlacementActive PlacementRole = "Active"
+	// PlacementIncoming is the target of a move. It receives files, and does not run.
+	PlacementIncoming PlacementRole = "Incoming"
+	// PlacementRetired has been replaced. It stops, and stores any unsaved changes as a rescued snapshot.
+	PlacementRetired PlacementRole = "Retired"
+	// PlacementErasing holds nothing that is not kept elsewhere, and is being removed.
+	PlacementErasing PlacementRole = "Erasing"
+)
 
 // Placement records a copy of a workspace on a member, and the room reserved for it.
 type Placement struct {
@@ -115,7 +134,7 @@ type Placement struct {
 	// +required
 	Epoch int64 `json:"epoch"`
 
-	// role is Active for the copy that runs.
+	// role is Active for the copy that runs, and Incoming, Retired or Erasing for one that comes or goes.
 	// +required
 	Role PlacementRole `json:"role"`
 
@@ -127,6 +146,21 @@ type Placement struct {
 	// reserved is the room held for the pod, and for local volumes that are yet to be made. Absent while the workspace is paused.
 	// +optional
 	Reserved corev1.ResourceList `json:"reserved,omitempty"`
+
+	// policy is a fingerprint of the spec.placement that the member last met. Only a change to that, and
+	// none to the member's labels, moves the workspace.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16
+	Policy string `json:"policy,omitempty"`
+
+	// arriving is true from when a move makes the copy Active until it has all of its files.
+	// +optional
+	Arriving bool `json:"arriving,omitempty"`
+
+	// saved is true while the copy is stopped and the hub's store has all of its files, so that the
+	// workspace can resume without this member.
+	// +optional
+	Saved bool `json:"saved,omitempty"`
 }
 
 // ResolvedOptions shows where redirects lead in each of a kind's menus.

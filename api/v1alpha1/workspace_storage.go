@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 
 // StorageType is what a managed home is made of.
 //
-// +kubebuilder:validation:Enum=Ephemeral;PerWorkspace;Common
+// +kubebuilder:validation:Enum=Ephemeral;PerWorkspace;Common;Async
 type StorageType string
 
 // The types of managed homes.
@@ -15,6 +15,8 @@ const (
 	StoragePerWorkspace StorageType = "PerWorkspace"
 	// StorageCommon is a directory in one claim that a namespace's workspaces on a member share.
 	StorageCommon StorageType = "Common"
+	// StorageAsync is a claim of its own, of which a store keeps snapshots.
+	StorageAsync StorageType = "Async"
 )
 
 // CommonClaimName is the name of the claim that Berth makes for a namespace's Common homes.
@@ -23,17 +25,19 @@ const CommonClaimName = "berth-common"
 // WorkspaceStorage asks for a home that Berth makes and removes.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.commonClaimName) || self.type == 'Common'",message="commonClaimName needs type Common"
+// +kubebuilder:validation:XValidation:rule="(!has(self.snapshots) && !has(self.volume) && !has(self.copyFrom)) || self.type == 'Async'",message="snapshots, volume and copyFrom need type Async"
 // +kubebuilder:validation:XValidation:rule="!has(self.commonClaimName) || !has(self.storageClassName)",message="an existing claim has its own class: set commonClaimName or storageClassName"
 // +kubebuilder:validation:XValidation:rule="self.type != 'Ephemeral' || (!has(self.storageClassName) && !(has(self.retain) && self.retain))",message="type Ephemeral keeps nothing, so it takes neither storageClassName nor retain"
 // +kubebuilder:validation:XValidation:rule="self.type != 'Ephemeral' || !has(self.directories) || self.directories.all(d, has(d.ephemeral) && d.ephemeral)",message="type Ephemeral keeps nothing: set ephemeral: true on each directory, or use another type"
 type WorkspaceStorage struct {
-	// type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-	// directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
-	// has no storage. Only Ephemeral can change to another type.
+	// type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own), Common (a
+	// directory in a claim that the namespace shares) or Async (a claim of its own, with snapshots in a
+	// store). Defaults to the kind's; required if the kind has no storage.
+	// Only Ephemeral can change to another type.
 	// +required
 	Type StorageType `json:"type,omitempty"`
 
-	// size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+	// size is the size of a PerWorkspace or Async claim, the least size of a common claim that Berth makes, or
 	// the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
 	// the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
 	// +optional
@@ -60,7 +64,41 @@ type WorkspaceStorage struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=16
 	Directories []StorageDirectory `json:"directories,omitempty"`
+
+	// snapshots says when an Async home is saved, and where. Each field defaults to the kind's.
+	// +optional
+	Snapshots SnapshotPolicy `json:"snapshots,omitzero"`
+
+	// volume is what holds an Async home on its node: Claim, the default, or EmptyDir, which loses all
+	// changes since the last snapshot if its pod is killed or evicted. Immutable.
+	// +optional
+	Volume HomeVolume `json:"volume,omitempty"`
+
+	// copyFrom names a claim, on a member, whose files a new Async home starts with. The claim is only
+	// read, and is not needed once the home has a snapshot. It cannot be added to a home that exists.
+	// +optional
+	CopyFrom ObjectName `json:"copyFrom,omitempty"`
 }
+
+// HomeVolume is what holds an Async home on its node.
+//
+// +kubebuilder:validation:Enum=Claim;EmptyDir
+type HomeVolume string
+
+// The volumes of an Async home.
+const (
+	HomeVolumeClaim    HomeVolume = "Claim"
+	HomeVolumeEmptyDir HomeVolume = "EmptyDir"
+)
+
+// Async reports whether a store keeps snapshots of the home. It is false for nil.
+func (s *WorkspaceStorage) Async() bool { return s != nil && s.Type == StorageAsync }
+
+// OnClaim reports whether a claim holds the home. It is false for nil.
+func (s *WorkspaceStorage) OnClaim() bool { return s.Persistent() && s.Volume != HomeVolumeEmptyDir }
+
+// InHubStore reports whether the hub's store keeps snapshots of the home. It is false for nil.
+func (s *WorkspaceStorage) InHubStore() bool { return s.Async() && s.Snapshots.Store != StoreMember }
 
 // Persistent reports whether the home outlives its pod. It is false for nil.
 func (s *WorkspaceStorage) Persistent() bool { return s != nil && s.Type != StorageEphemeral }
@@ -87,7 +125,7 @@ type StorageDirectory struct {
 // StorageStatus describes a persistent managed home.
 type StorageStatus struct {
 	// claimName is the claim on the member that holds the files. It is set once that claim has been
-	// bound, and from then on Berth never makes it again or uses another.
+	// bound, and from then on Berth never makes it again or uses another, unless the home is Async.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ClaimName string `json:"claimName,omitempty"`

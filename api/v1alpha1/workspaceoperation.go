@@ -43,19 +43,34 @@ type WorkspaceOperationList struct {
 
 // OperationType is what an operation does.
 //
-// +kubebuilder:validation:Enum=Restart
+// +kubebuilder:validation:Enum=Restart;Move;Snapshot;Restore;Clone;Undelete
 type OperationType string
 
-// OperationRestart replaces the workspace's pod with one built from the kind as it is now.
-const OperationRestart OperationType = "Restart"
+// The types of operations.
+const (
+	// OperationRestart replaces the workspace's pod with one built from the kind as it is now.
+	OperationRestart OperationType = "Restart"
+	// OperationMove takes the workspace and its home to another member. Deleting it cancels the move.
+	OperationMove OperationType = "Move"
+	// OperationSnapshot stores a snapshot of an Async home now.
+	OperationSnapshot OperationType = "Snapshot"
+	// OperationRestore saves an Async home, and then returns it, or a path in it, to a snapshot.
+	OperationRestore OperationType = "Restore"
+	// OperationClone makes a new workspace whose home starts from a snapshot of this one's.
+	OperationClone OperationType = "Clone"
+	// OperationUndelete makes a deleted workspace again, from its last snapshot.
+	OperationUndelete OperationType = "Undelete"
+)
 
 // WorkspaceOperationSpec is a request to act on a workspace.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.move) || self.type == 'Move'",message="move needs type Move"
 type WorkspaceOperationSpec struct {
 	// workspace names a Workspace in the same namespace.
 	// +required
 	Workspace ObjectName `json:"workspace"`
 
-	// type is what to do. Restart replaces the pod with one built from the kind as it is now.
+	// type is Restart, Move, Snapshot, Restore, Clone or Undelete.
 	// +required
 	Type OperationType `json:"type"`
 
@@ -65,6 +80,30 @@ type WorkspaceOperationSpec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	PodUID types.UID `json:"podUID,omitempty"`
+
+	// epoch limits a Move or a Restore to the placement with this epoch, so that a request that is
+	// replayed or restored from a backup does nothing. Defaults to the workspace's active epoch when the
+	// operation is created.
+	// +optional
+	Epoch int64 `json:"epoch,omitempty"`
+
+	// move says where a Move goes.
+	// +optional
+	Move MoveRequest `json:"move,omitzero"`
+}
+
+// MoveRequest says where a workspace is to go.
+type MoveRequest struct {
+	// cluster names the member to move to. It does not pin the workspace there. If omitted, the
+	// scheduler chooses.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Cluster string `json:"cluster,omitempty"`
+
+	// discardFiles allows the move of a running workspace that has no persistent home, which loses
+	// whatever its pod holds. It has no effect on a persistent home. Defaults to false.
+	// +optional
+	DiscardFiles bool `json:"discardFiles,omitempty"`
 }
 
 // OperationState sums up an operation in a word.

@@ -61,6 +61,10 @@ type WorkspaceOrder struct {
 	// Spec replaces what the member holds. Without it the member keeps that, which is how a workspace
 	// whose kind is broken stays as it is.
 	Spec *member.AssignedWorkspaceSpec `json:"spec,omitempty"`
+	// Copy replaces the member's spec.copy, with or without a Spec.
+	Copy *member.HomeCopy `json:"copy,omitempty"`
+	// Store lets the copy use the hub's store. The member keeps it in a Secret, not with the Spec.
+	Store *StoreAccess `json:"store,omitempty"`
 	// Pause, without a Spec, pauses what the member holds.
 	Pause bool `json:"pause,omitempty"`
 	// ReplacePods, without a Spec, restarts what the member holds.
@@ -68,6 +72,14 @@ type WorkspaceOrder struct {
 	// Retain, in an order to delete, keeps the managed home. The order carries it because the member
 	// may never have seen the spec that set it.
 	Retain bool `json:"retain,omitempty"`
+	// Moved, in an order to delete, erases the home whatever its spec retains: the files live on elsewhere.
+	Moved bool `json:"moved,omitempty"`
+}
+
+// StoreAccess is one copy's credentials for one epoch.
+type StoreAccess struct {
+	Grant    string `json:"grant"`
+	Password string `json:"password"`
 }
 
 // WorkspaceFacts is what a member knows of a workspace.
@@ -75,6 +87,8 @@ type WorkspaceFacts struct {
 	Owner    string `json:"owner,omitempty"`
 	Intent   string `json:"intent,omitempty"`
 	Deleting bool   `json:"deleting,omitempty"`
+	// Copy is the member's spec.copy.
+	Copy *member.HomeCopy `json:"copy,omitempty"`
 	// Generation is that of the member's copy. Status describes the report's revision only once its
 	// ObservedGeneration is the same.
 	Generation int64                          `json:"generation"`

@@ -95,10 +95,15 @@ type AssignedWorkspaceSpec struct {
 	// +optional
 	Storage *berth.WorkspaceStorage `json:"storage,omitempty"`
 
-	// homeClaim is the claim that the hub knows to have held the home. It is never made again.
+	// homeClaim is the claim that the hub knows to have held the home. It is never made again, unless the home is Async.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	HomeClaim string `json:"homeClaim,omitempty"`
+
+	// copy says what this member's copy of the home is for. It is present for an Async home, and otherwise
+	// only during a move: an Active copy that is not leaving has then yet to receive its last changes.
+	// +optional
+	Copy *HomeCopy `json:"copy,omitempty"`
 
 	// defaults are the MemberCluster's defaults.
 	// +optional
@@ -150,6 +155,10 @@ type AssignedWorkspaceStatus struct {
 	// storage describes a persistent managed home.
 	// +optional
 	Storage berth.StorageStatus `json:"storage,omitzero"`
+
+	// copy describes the files, if the spec has a copy.
+	// +optional
+	Copy HomeCopyStatus `json:"copy,omitzero"`
 
 	// statefulSetGeneration is the StatefulSet's generation after the agent last wrote it. Any other
 	// generation is drift.
