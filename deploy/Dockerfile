@@ -2,5 +2,6 @@
 FROM scratch
 COPY ca-certificates.crt /etc/ssl/certs/
 COPY berth-hub berth-agent /
+COPY restic /
 USER 65532:65532
 CMD ["/berth-hub"]
