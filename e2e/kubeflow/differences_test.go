@@ -59,6 +59,10 @@ func everyPod() []difference {
 			e.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 		}},
 		{"Service links", func(e *expected) { e.Spec.EnableServiceLinks = new(false) }},
+		{"SSH", func(e *expected) {
+			e.Spec.Volumes = append(e.Spec.Volumes, corev1.Volume{Name: "berth-tools", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+			e.main().VolumeMounts = append(e.main().VolumeMounts, corev1.VolumeMount{Name: "berth-tools", MountPath: "/.berth"})
+		}},
 	}
 }
 
@@ -78,7 +82,7 @@ func notebookPod() []difference {
 			main.LivenessProbe.TCPSocket.Port = intstr.FromInt32(8888)
 		}},
 		{"Volume names and order", func(e *expected) {
-			names := map[string]string{"workspace": "home-volume", "genomes": "data-volume-0", "dshm": "dshm"}
+			names := map[string]string{"workspace": "home-volume", "genomes": "data-volume-0", "dshm": "dshm", "berth-tools": "berth-tools"}
 			for i, v := range e.Spec.Volumes {
 				e.Spec.Volumes[i].Name = names[v.Name]
 			}
@@ -88,8 +92,9 @@ func notebookPod() []difference {
 				}
 			}
 			// The Notebook lists its claims after the volume that goes to the kind.
-			e.Spec.Volumes = slices.Concat(e.Spec.Volumes[1:], e.Spec.Volumes[:1])
-			e.main().VolumeMounts = slices.Concat(e.main().VolumeMounts[1:], e.main().VolumeMounts[:1])
+			volumes, mounts := e.Spec.Volumes, e.main().VolumeMounts
+			e.Spec.Volumes = slices.Concat(volumes[1:3], volumes[:1], volumes[3:])
+			e.main().VolumeMounts = slices.Concat(mounts[1:3], mounts[:1], mounts[3:])
 		}},
 		{"Further containers", func(e *expected) {
 			for _, c := range e.Spec.Containers[1:] {
