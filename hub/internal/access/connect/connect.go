@@ -26,8 +26,11 @@ const (
 	SubresourceLink Subresource = "link"
 	// SubresourceLog answers a GET with a stream of text. It takes the parameters of a pod's log.
 	SubresourceLog Subresource = "log"
-	// SubresourceSSH upgrades a GET to a WebSocket whose binary messages carry an SSH connection.
-	SubresourceSSH Subresource = "ssh"
+	// SubresourceSSH upgrades a GET to a WebSocket whose binary messages carry an SSH connection. It has a
+	// name that API servers know as long-running: any other would hold a seat, and time out after a minute.
+	SubresourceSSH Subresource = "exec"
+	// SubresourceProxy is not served. It is the name in RBAC of a browser's way in.
+	SubresourceProxy Subresource = "proxy"
 )
 
 // Parameters of the query.
