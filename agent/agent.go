@@ -146,9 +146,9 @@ func cacheOptions() cache.Options {
 }
 
 // kinds is the table of everything that crosses the link.
-func kinds(member cluster.Cluster) map[link.Kind]uplink.Source {
+func kinds(member cluster.Cluster, namespace string) map[link.Kind]uplink.Source {
 	return map[link.Kind]uplink.Source{
-		link.KindWorkspace:       assignment.Workspaces{Cluster: member},
+		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace},
 		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
 		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
 		link.KindClaim:           assignment.Claims{Cluster: member},
@@ -180,7 +180,7 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, op
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
-		Kinds:             kinds(member),
+		Kinds:             kinds(member, options.Namespace),
 		KubernetesVersion: version.GitVersion,
 		Now:               options.Now,
 		Registry:          registry,

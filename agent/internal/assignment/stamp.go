@@ -25,6 +25,8 @@ type stamp struct {
 	// Checksum is of the content as it was stored. When it no longer matches, the object is reported
 	// without a revision, and the hub delivers it again.
 	Checksum string `json:"checksum"`
+	// Granted is true if the item came with credentials, which are kept apart.
+	Granted bool `json:"granted,omitempty"`
 }
 
 type content interface {
@@ -48,9 +50,17 @@ func stampOf(object client.Object, key link.Key) (stamp, bool) {
 }
 
 func setStamp(object client.Object, item link.Item, checksum string) error {
-	encoded, err := json.Marshal(stamp{Key: item.Key, Epoch: item.Epoch, Revision: item.Revision, Uses: item.Uses, Checksum: checksum})
+	return newStamp(item, checksum).writeTo(object)
+}
+
+func newStamp(item link.Item, checksum string) stamp {
+	return stamp{Key: item.Key, Epoch: item.Epoch, Revision: item.Revision, Uses: item.Uses, Checksum: checksum}
+}
+
+func (s stamp) writeTo(object client.Object) error {
+	encoded, err := json.Marshal(s)
 	if err != nil {
-		return fmt.Errorf("encoding the stamp of %s: %w", item.Key, err)
+		return fmt.Errorf("encoding the stamp of %s: %w", s.Key, err)
 	}
 	object.SetAnnotations(with(object.GetAnnotations(), annotationStamp, string(encoded)))
 	return nil

@@ -5,20 +5,31 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
+	"github.com/berth-project/berth/agent/internal/grant"
 	"github.com/berth-project/berth/agent/internal/uplink"
 	"github.com/berth-project/berth/agent/internal/workspace"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
+	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
 )
 
 // Workspaces stores workspaces as AssignedWorkspaces, named by their ids.
-type Workspaces struct{ Cluster cluster.Cluster }
+type Workspaces struct {
+	Cluster cluster.Cluster
+	// Namespace is the agent's own, which holds the orders' credentials for the hub's store.
+	Namespace string
+}
+
+func (w Workspaces) grants() grant.Vault {
+	return grant.Vault{Client: w.Cluster.GetClient(), Namespace: w.Namespace}
+}
 
 var _ uplink.Store = Workspaces{}
 
@@ -28,9 +39,16 @@ func workspaceKey(assigned *member.AssignedWorkspace) link.Key {
 
 // Watch implements [uplink.Source].
 func (w Workspaces) Watch(ctx context.Context, changed func(link.Key)) error {
-	return uplink.Watch(ctx, w.Cluster.GetCache(), &member.AssignedWorkspace{}, func(assigned *member.AssignedWorkspace) {
-		changed(workspaceKey(assigned))
-	})
+	cache := w.Cluster.GetCache()
+	return errors.Join(
+		uplink.Watch(ctx, cache, &member.AssignedWorkspace{}, func(assigned *member.AssignedWorkspace) { changed(workspaceKey(assigned)) }),
+		uplink.Watch(ctx, cache, &corev1.Secret{}, func(secret *corev1.Secret) {
+			var assigned member.AssignedWorkspace
+			id := secret.Labels[berth.LabelWorkspaceID]
+			if id != "" && secret.Namespace == w.Namespace && cache.Get(ctx, client.ObjectKey{Name: id}, &assigned, client.UnsafeDisableDeepCopy) == nil {
+				changed(workspaceKey(&assigned))
+			}
+		}))
 }
 
 // Report implements [uplink.Source].
@@ -41,10 +59,20 @@ func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, err
 		return nil, client.IgnoreNotFound(err)
 	}
 	stamped, _ := stampOf(&assigned, key)
+	if stamped.Granted && assigned.DeletionTimestamp.IsZero() {
+		_, found, err := w.grants().Get(ctx, assigned.Name, stamped.Epoch)
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			stamped.Revision = "" // so that the hub delivers it again
+		}
+	}
 	return link.WithBody(stamped.report(key, checksum(&assigned.Spec)), link.WorkspaceFacts{
 		Owner:      assigned.Spec.Owner,
 		Intent:     assigned.Spec.Intent,
 		Deleting:   !assigned.DeletionTimestamp.IsZero(),
+		Copy:       assigned.Spec.Copy,
 		Generation: assigned.Generation,
 		Status:     assigned.Status,
 	})
@@ -69,20 +97,34 @@ func (w Workspaces) Apply(ctx context.Context, item link.Item) error {
 	switch {
 	case !assigned.DeletionTimestamp.IsZero():
 		return nil // the hub delivers it again once it is reported gone
+	case !exists && order.Spec == nil:
+		return nil // there is nothing to hold still
+	case order.Store != nil:
+		// First, so that no copy is ever without the credentials of its epoch.
+		if err := w.grants().Put(ctx, item.ID, item.Epoch, *order.Store); err != nil {
+			return err
+		}
+	case held.Granted && order.Copy == nil:
+		if err := w.grants().Remove(ctx, item.ID); err != nil {
+			return err
+		}
+	}
+	switch {
 	case exists && held.report(item.Key, before).Revision == item.Revision:
 		return nil
 	case order.Spec != nil:
 		assigned.Spec = *order.Spec
-	case !exists:
-		return nil // there is nothing to hold still
 	default:
 		assigned.Spec.Paused = assigned.Spec.Paused || order.Pause
 		assigned.Spec.ReplacePods, item.Uses = order.ReplacePods, held.Uses
 	}
+	assigned.Spec.Copy = order.Copy
 	if workspaceKey(assigned) != item.Key {
 		return errors.New("the order's body is for another workspace than its key")
 	}
-	if err := setStamp(assigned, item, checksum(&assigned.Spec)); err != nil {
+	stamped := newStamp(item, checksum(&assigned.Spec))
+	stamped.Granted = order.Store != nil
+	if err := stamped.writeTo(assigned); err != nil {
 		return err
 	}
 	if exists {
@@ -109,7 +151,7 @@ func (w Workspaces) Remove(ctx context.Context, item link.Item) (bool, error) {
 }
 
 // markForErasure stores the order's wish to retain the files in the same write, so that neither is seen
-// without the other. The files stay if the order or the copy says so.
+// without the other. The files stay if the order or the copy says so, unless they have moved.
 func (w Workspaces) markForErasure(ctx context.Context, assigned *member.AssignedWorkspace, item link.Item) error {
 	before := assigned.DeepCopy()
 	if len(item.Body) > 0 && assigned.Spec.Storage.Persistent() {
@@ -117,8 +159,8 @@ func (w Workspaces) markForErasure(ctx context.Context, assigned *member.Assigne
 		if err != nil {
 			return err
 		}
-		if order.Retain {
-			assigned.Spec.Storage.Retain = new(true)
+		if order.Retain || order.Moved {
+			assigned.Spec.Storage.Retain = new(!order.Moved)
 		}
 	}
 	metav1.SetMetaDataAnnotation(&assigned.ObjectMeta, member.AnnotationErase, "true")

@@ -23,10 +23,55 @@ type HomeCopy struct {
 	// stop ends the pod of a move's source and saves its files, as a pause does.
 	// +optional
 	Stop bool `json:"stop,omitempty"`
+
+	// request asks for a snapshot of a home whose store is on this member. Each new value asks once.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Request string `json:"request,omitempty"`
+
+	// restore is what a home whose store is on this member restores before it starts in this epoch. It
+	// counts only if it comes with the epoch.
+	// +optional
+	Restore HomeRestore `json:"restore,omitzero"`
+}
+
+// HomeRestore asks for a snapshot's files.
+type HomeRestore struct {
+	// snapshot is the one to restore.
+	// +required
+	Snapshot berth.SnapshotID `json:"snapshot"`
+
+	// path limits it to one file or directory.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Path string `json:"path,omitempty"`
+}
+
+// HomeAnswer names the snapshot that answered a request.
+type HomeAnswer struct {
+	// request is the copy's request.
+	// +required
+	// +kubebuilder:validation:MaxLength=128
+	Request string `json:"request"`
+
+	// snapshot has the files as they were after the request.
+	// +required
+	Snapshot berth.SnapshotID `json:"snapshot"`
 }
 
 // HomeCopyStatus describes the files of a [HomeCopy]. It holds for the spec of the observed generation.
 type HomeCopyStatus struct {
+	// epoch and leavingFor are those of the copy that this describes.
+	// +optional
+	Epoch int64 `json:"epoch,omitempty"`
+	// +optional
+	LeavingFor int64 `json:"leavingFor,omitempty"`
+
+	// witness changes whenever a pod may have run since. It tells a restarted agent that settled still holds.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Witness string `json:"witness,omitempty"`
+
 	// holds is the snapshot that the files were last saved as or completely restored from, in this epoch.
 	// +optional
 	Holds berth.SnapshotID `json:"holds,omitempty"`
@@ -59,6 +104,10 @@ type HomeCopyStatus struct {
 	// stale is true if changes have gone unsaved for more than two intervals.
 	// +optional
 	Stale bool `json:"stale,omitempty"`
+
+	// answer is the last request that a store on this member has answered.
+	// +optional
+	Answer HomeAnswer `json:"answer,omitzero"`
 
 	// snapshots describes what a store on this member holds.
 	// +optional
