@@ -1,0 +1,104 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-yamux/v5"
+)
+
+// answerTimeout leaves the agent time to say that it has run out of its own.
+const answerTimeout = openTimeout + 5*time.Second
+
+// line is the hub's end of one member's tunnel.
+type line struct {
+	member string
+	socket *socket
+	mux    *yamux.Session
+
+	mu    sync.Mutex
+	total int
+	// open counts streams by workspace id, so that one workspace cannot use up its member's.
+	open map[string]int
+}
+
+func (l *line) reserve(target Target) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.open[target.ID] >= maxWorkspaceStreams:
+		return Refuse(Busy, "workspace %s/%s has %d connections open, which is the limit; close some", target.Namespace, target.Name, maxWorkspaceStreams)
+	case l.total >= maxStreams:
+		return Refuse(Busy, "member %q has %d connections open, which is the limit; try again later", l.member, maxStreams)
+	}
+	l.total++
+	l.open[target.ID]++
+	return nil
+}
+
+func (l *line) release(target Target) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.total--
+	if l.open[target.ID]--; l.open[target.ID] == 0 {
+		delete(l.open, target.ID)
+	}
+}
+
+// dial calls release when the stream is closed, or at once if it fails.
+func (l *line) dial(ctx context.Context, target Target, release func()) (*stream, error) {
+	// The multiplexer forgets to drop a stream whose opening is cancelled, and callers often cancel.
+	patience, cancel := context.WithTimeout(l.socket.alive, answerTimeout)
+	defer cancel()
+	opened, err := l.mux.OpenStream(patience)
+	if err != nil {
+		release()
+		return nil, l.explain(err)
+	}
+	conn := &stream{Stream: opened, release: release}
+	deadline, _ := patience.Deadline()
+	stop := context.AfterFunc(ctx, conn.abort)
+	err = ask(conn, target, deadline)
+	switch {
+	case !stop():
+		err = context.Cause(ctx)
+	case err != nil:
+		err = l.explain(err)
+	default:
+		return conn, nil
+	}
+	conn.abort()
+	return nil, err
+}
+
+func ask(conn *stream, target Target, deadline time.Time) error {
+	_ = conn.SetDeadline(deadline)      // never fails
+	defer conn.SetDeadline(time.Time{}) //nolint:errcheck // As above.
+	if err := send(conn, target); err != nil {
+		return err
+	}
+	answered, err := receive[answer](conn)
+	if err != nil || answered.Refused == nil {
+		return err
+	}
+	// A member must not invent labels for the hub's metrics.
+	if !slices.Contains([]Reason{NotRunning, Undeclared, Busy}, answered.Refused.Reason) {
+		answered.Refused.Reason = Failed
+	}
+	return answered.Refused
+}
+
+func (l *line) explain(err error) error {
+	switch {
+	case ReasonOf(err) != "":
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
+		return Refuse(NotConnected, "the agent of member %q did not answer within %s", l.member, answerTimeout)
+	default:
+		return Refuse(NotConnected, "the tunnel to member %q failed: %v", l.member, err)
+	}
+}
