@@ -27,9 +27,12 @@ import (
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/providers/single"
 
+	"github.com/berth-project/berth/agent/internal/activity"
 	"github.com/berth-project/berth/agent/internal/assignment"
+	"github.com/berth-project/berth/agent/internal/entry"
 	"github.com/berth-project/berth/agent/internal/inventory"
 	"github.com/berth-project/berth/agent/internal/localpv"
+	"github.com/berth-project/berth/agent/internal/sshlaunch"
 	"github.com/berth-project/berth/agent/internal/uplink"
 	"github.com/berth-project/berth/agent/internal/workspace"
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -54,6 +57,8 @@ type Options struct {
 	Image string
 	// ImagePullPolicy is that image's. Defaults to IfNotPresent.
 	ImagePullPolicy corev1.PullPolicy
+	// Pods is how workspaces' pods are reached.
+	Pods Pods
 	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
 	LeaseIdentity string
 	// Status, if set, serves /metrics, /healthz and /readyz. Run closes it.
@@ -96,6 +101,9 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err != nil {
 		return nil, err
 	}
+	if err := options.Pods.setDefaults(config); err != nil {
+		return nil, err
+	}
 	lease := operator.Lease{Namespace: options.Namespace, Name: "berth-agent", Identity: options.LeaseIdentity}
 	managerOptions, err := operator.ManagerOptions(config, lease, options.Log)
 	if err != nil {
@@ -110,7 +118,9 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err != nil {
 		return nil, err
 	}
-	if err := workspace.Setup(mgr, workspace.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
+	if err := workspace.Setup(mgr, workspace.Options{
+		Image: options.Image, ImagePullPolicy: options.ImagePullPolicy, DialPod: options.Pods.Dial,
+	}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}
 	if err := localpv.Setup(mgr, localpv.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
@@ -175,12 +185,15 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, op
 	if options.Now == nil {
 		options.Now = time.Now
 	}
+	pods, tracker := options.Pods, &activity.Tracker{}
+	way := &entry.Entry{Cache: member.GetCache(), Dial: pods.Dial, Runner: pods.Runner, SSH: sshlaunch.New(pods.SSHServers), Tracker: tracker}
 	err = uplink.Run(ctx, uplink.Config{
 		Client:            direct,
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
 		Kinds:             kinds(member, options.Namespace),
+		Open:              way.Open,
 		KubernetesVersion: version.GitVersion,
 		Now:               options.Now,
 		Registry:          registry,

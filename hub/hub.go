@@ -26,6 +26,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/tunnel"
 )
 
 // DefaultMemberGrace is how long a member may be silent before its workspaces show Unknown.
@@ -64,6 +65,7 @@ type replica struct {
 	keys     *server.Keys
 	broker   *server.Broker
 	conn     *nats.Conn
+	tunnels  *tunnel.Switchboard
 	serving  atomic.Bool
 }
 
@@ -139,6 +141,7 @@ func (r *replica) run(ctx context.Context) error {
 		return err
 	}
 	members := join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
+	r.tunnels = tunnel.NewSwitchboard(members, r.registry, r.Log.WithName("tunnel"))
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
 	if err := errors.Join(
 		r.addControllers(ctx, mgr, members, exchange),
@@ -168,6 +171,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	routes := http.NewServeMux()
 	routes.Handle("POST "+link.JoinPath, members.Handler())
 	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
+	routes.Handle("GET "+tunnel.Path, r.tunnels)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return operator.Serve(ctx, port, routes, r.Log.WithName("port")) })

@@ -37,6 +37,12 @@ func workspaceKey(assigned *member.AssignedWorkspace) link.Key {
 	return link.Key{Kind: link.KindWorkspace, Namespace: assigned.Spec.Namespace, Name: assigned.Spec.Name, ID: assigned.Name}
 }
 
+// Epoch returns the epoch that the workspace was last delivered under, or false if the hub did not deliver it.
+func Epoch(assigned *member.AssignedWorkspace) (int64, bool) {
+	held, delivered := stampOf(assigned, workspaceKey(assigned))
+	return held.Epoch, delivered
+}
+
 // Watch implements [uplink.Source].
 func (w Workspaces) Watch(ctx context.Context, changed func(link.Key)) error {
 	cache := w.Cluster.GetCache()

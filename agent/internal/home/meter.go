@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/berth-project/berth/agent/internal/podexec"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 )
 
@@ -27,17 +27,6 @@ const (
 	maxAnswer    = 1 << 10
 	maxBytes     = 1 << 62
 )
-
-// Dialer connects to a port of a pod, given as IP:PORT.
-type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
-
-// dialPod refuses the addresses that no pod has, such as the agent's own loopback.
-func dialPod(ctx context.Context, network, address string) (net.Conn, error) {
-	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsGlobalUnicast() {
-		return nil, fmt.Errorf("%q is not a pod's address", address)
-	}
-	return new(net.Dialer).DialContext(ctx, network, address)
-}
 
 // Gauge is where a home's usage can be read. The zero value is nowhere.
 type Gauge struct {
@@ -81,9 +70,9 @@ type reading struct {
 }
 
 // NewMeter returns a meter that reaches pods with dial or, if that is nil, directly.
-func NewMeter[Key comparable](dial Dialer) *Meter[Key] {
+func NewMeter[Key comparable](dial podexec.Dialer) *Meter[Key] {
 	if dial == nil {
-		dial = dialPod
+		dial = podexec.Dial
 	}
 	return &Meter[Key]{current: map[Key]*reading{}, client: &http.Client{
 		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxAnswer},

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
 
 	"github.com/berth-project/berth/pkg/link"
 )
@@ -91,9 +90,9 @@ func (c *connection) run(ctx context.Context, id identity) error {
 }
 
 func (c *connection) connect(id identity) (*nats.Conn, error) {
-	key, err := nkeys.FromSeed([]byte(id.seed))
+	key, err := id.key()
 	if err != nil {
-		return nil, fmt.Errorf("the key in Secret %s is damaged; delete the Secret and join again: %w", identitySecret, err)
+		return nil, err
 	}
 	publicKey, err := key.PublicKey()
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/tunnel"
 )
 
 // Config is what one member's link needs.
@@ -25,6 +26,8 @@ type Config struct {
 	TokenSecret string
 	Route       link.Route
 	Kinds       map[link.Kind]Source
+	// Open serves the tunnel's streams.
+	Open tunnel.Opener
 
 	KubernetesVersion string
 	// Now is the member's clock.
@@ -33,7 +36,7 @@ type Config struct {
 	Log      logr.Logger
 }
 
-// Run keeps the link up until the context ends. No failure of the hub or the network ends it.
+// Run keeps the link and the tunnel up until the context ends. No failure of the hub or the network ends it.
 func Run(ctx context.Context, config Config) error {
 	var system corev1.Namespace
 	if err := config.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
@@ -63,7 +66,10 @@ func Run(ctx context.Context, config Config) error {
 	})
 	group.Go(func() error {
 		return withLatest(ctx, identities, func(ctx context.Context, id identity) error {
-			return newConnection(config, hello, reports, status, metrics).run(ctx, id)
+			both, ctx := errgroup.WithContext(ctx)
+			both.Go(func() error { return newConnection(config, hello, reports, status, metrics).run(ctx, id) })
+			both.Go(func() error { return keepTunnel(ctx, config, id, metrics) })
+			return both.Wait()
 		})
 	})
 	return group.Wait()

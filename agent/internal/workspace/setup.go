@@ -29,6 +29,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/berth-project/berth/agent/internal/home"
+	"github.com/berth-project/berth/agent/internal/podexec"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -51,7 +52,7 @@ type Options struct {
 	Image           string
 	ImagePullPolicy corev1.PullPolicy
 	// DialPod reaches a pod to read its disk use. Defaults to a direct connection.
-	DialPod home.Dialer
+	DialPod podexec.Dialer
 }
 
 // Setup adds the reconciler to a manager. Each member's cache must have [CacheOptions] and its client

@@ -12,13 +12,15 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Kubelet makes each scheduled pod Running and Ready in one write, with the address 127.0.0.1, and
-// finishes its deletion. It leaves a started pod's status alone, so a test may write a crash there.
+// Kubelet makes each scheduled pod Running and Ready in one write, and finishes its deletion.
+// It leaves a started pod's status alone, so a test may write a crash there.
 type Kubelet struct {
 	// Hold, if set, is asked before a pod starts and before its deletion finishes. While it returns
 	// true the pod waits, with any change that Hold made to its status, and Hold is asked again ten
 	// times a second. It gets a copy, and is called for several pods at once.
 	Hold func(pod *corev1.Pod) bool
+	// Address, if set, gives a pod its address in place of 127.0.0.1. It is called for several pods at once.
+	Address func(pod *corev1.Pod) string
 }
 
 type kubelet struct {
@@ -64,7 +66,11 @@ func (k *kubelet) reconcile(ctx context.Context, key cache.ObjectName) error {
 		options.GracePeriodSeconds = new(int64(0))
 		err = api.Delete(ctx, pod.Name, options)
 	default:
-		markRunning(pod, metav1.Now())
+		address := nodeAddress
+		if k.Address != nil {
+			address = k.Address(pod)
+		}
+		markRunning(pod, address, metav1.Now())
 		if _, err = api.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err == nil {
 			k.held.Delete(pod.UID)
 		}
@@ -84,11 +90,12 @@ func (k *kubelet) hasWork(pod *corev1.Pod) bool {
 	return !finished(pod) && (held || pod.Status.Phase == corev1.PodPending && pod.Status.StartTime == nil)
 }
 
-func markRunning(pod *corev1.Pod, now metav1.Time) {
-	const address = "127.0.0.1"
+const nodeAddress = "127.0.0.1"
+
+func markRunning(pod *corev1.Pod, address string, now metav1.Time) {
 	status := &pod.Status
 	status.Phase, status.StartTime, status.Reason, status.Message = corev1.PodRunning, &now, "", ""
-	status.HostIP, status.HostIPs = address, []corev1.HostIP{{IP: address}}
+	status.HostIP, status.HostIPs = nodeAddress, []corev1.HostIP{{IP: nodeAddress}}
 	status.PodIP, status.PodIPs = address, []corev1.PodIP{{IP: address}}
 	for _, condition := range []corev1.PodConditionType{
 		corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,

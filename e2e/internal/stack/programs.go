@@ -130,10 +130,13 @@ type Member struct {
 	Cluster
 	Program
 
-	// Options are used by the next Start, which fills in the namespace, the hub's URL, the image and the log.
+	// Options are used by the next Start, which fills in the namespace, the hub's URL, the image, the
+	// way to pods and the log.
 	Options agent.Options
 	// Link is the network between the agent and the hub.
 	Link *fleet.Relay
+	// Pods is what the agent finds in its pods. Their ports need the default stand-ins.
+	Pods Pods
 }
 
 // HubURL is the hub's address as this member reaches it.
@@ -146,6 +149,7 @@ func (m *Member) Start(ctx context.Context) error {
 	}
 	options := m.Options
 	options.Namespace, options.HubURL, options.Image, options.Log = Namespace, m.HubURL(), Image, m.Log
+	options.Pods.Dial, options.Pods.Runner = m.Pods.dial, &m.Pods
 	return m.start(m.Account, func(ctx context.Context, config *rest.Config, status net.Listener) error {
 		options.Status = status
 		return agent.Run(ctx, config, options)

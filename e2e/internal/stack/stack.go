@@ -108,7 +108,7 @@ func (s *Stack) installMember(ctx context.Context, m *Member, name string, optio
 		return err
 	}
 	if options.StandIns == nil {
-		options.StandIns = standin.All(standin.Kubelet{})
+		options.StandIns = standin.All(standin.Kubelet{Address: m.Pods.address})
 	}
 	stop, err := standin.Start(ctx, m.Admin, options.StandIns...)
 	if err == nil {

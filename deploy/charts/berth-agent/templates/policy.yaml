@@ -14,6 +14,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: [namespaces, pods, persistentvolumeclaims, secrets, configmaps, services, serviceaccounts]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CONNECT]
+        resources: [pods/exec]
       - apiGroups: [apps]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
@@ -50,6 +54,9 @@ spec:
       messageExpression: >-
         'namespace ' + (variables.isNamespace ? request.name : request.namespace) +
         ' lacks the label berth.dev/managed=true, which only an admin of this cluster may add'
+    - expression: request.operation != 'CONNECT' || (variables.managed && request.name.startsWith('ws-'))
+      reason: Forbidden
+      message: the agent may run commands only in the pods of workspaces
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

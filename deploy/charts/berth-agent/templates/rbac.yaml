@@ -39,6 +39,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete, patch]
+  # berth logs, and SSH and activity probes. An API server checks an exec over a WebSocket as a get.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
   # Claim templates. Homes and local volumes have roles of their own.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
