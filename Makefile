@@ -6,6 +6,8 @@ VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo 
 IMAGE ?= berth.local/berth:dev
 # The image trusts the roots in this file: by default, the build machine's.
 CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+# The image has an SSH server for workspaces on nodes of these architectures.
+SSH_ARCHITECTURES ?= amd64 arm64
 # Extra flags for go test, such as -run or -v, and for the benchmarks.
 TESTFLAGS ?=
 BENCHFLAGS ?=
@@ -66,6 +68,7 @@ test: ## Run the unit and envtest tests; RACE=1 adds the race detector
 images: ## Build Berth's image, and the workspace and node images that kind clusters need
 	e2e/testbed/prepare >/dev/null
 	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent
+	for arch in $(SSH_ARCHITECTURES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/image/berth-ssh-$$arch ./agent/cmd/berth-ssh || exit; done
 	install -m 644 $(or $(CA_BUNDLE),$(error Set CA_BUNDLE to a file of CA roots)) bin/image/ca-certificates.crt
 	restic=$$(GOOS=linux e2e/testbed/tool --path restic) && install -m 755 "$$restic" bin/image/restic
 	chmod 755 bin/image/berth-*

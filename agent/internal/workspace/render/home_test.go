@@ -60,17 +60,19 @@ func TestHomeMounts(t *testing.T) {
 				{Name: "home-volume", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: new(resource.MustParse("1Gi"))}}},
 				{Name: "berth-dir-envs", VolumeSource: scratch},
 				{Name: "berth-dir-tmp", VolumeSource: scratch},
+				{Name: "berth-tools", VolumeSource: scratch},
 			},
 			[]string{
 				"setup /a home-volume:", "setup /b home-volume:../b", "setup /c home-volume:$(C)",
-				"main /home/user home-volume:", "main /envs berth-dir-envs:", "main /tmp berth-dir-tmp:",
+				"main /home/user home-volume:", "main /envs berth-dir-envs:", "main /tmp berth-dir-tmp:", "main /.berth berth-tools:",
 			},
 		},
 		berth.StoragePerWorkspace: {
-			[]corev1.Volume{{Name: "home-volume", VolumeSource: claim("c", false)}, {Name: "berth-dir-tmp", VolumeSource: scratch}},
+			[]corev1.Volume{{Name: "home-volume", VolumeSource: claim("c", false)}, {Name: "berth-dir-tmp", VolumeSource: scratch}, {Name: "berth-tools", VolumeSource: scratch}},
 			[]string{
 				"setup /a home-volume:id/home", "setup /b home-volume:id/home/../b", "setup /c home-volume:id/home/$(C)",
-				"main /home/user home-volume:id/home", "main /envs home-volume:id/envs", "main /tmp berth-dir-tmp:", "berth-usage /homes/id home-volume:id",
+				"main /home/user home-volume:id/home", "main /envs home-volume:id/envs", "main /tmp berth-dir-tmp:", "main /.berth berth-tools:",
+				"berth-usage /homes/id home-volume:id",
 			},
 		},
 	} {
