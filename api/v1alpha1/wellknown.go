@@ -70,6 +70,9 @@ const (
 	ReasonStoreUnavailable = "StoreUnavailable"
 	ReasonSaved            = "Saved"
 	ReasonSnapshotStale    = "SnapshotStale"
+	ReasonNoSnapshot       = "NoSnapshot"
+	ReasonTransferFailed   = "TransferFailed"
+	ReasonStoreDamaged     = "StoreDamaged"
 )
 
 // Reasons of a workspace's Ready condition that its member reports.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // SnapshotPolicy says when an Async home is saved, and where.
@@ -55,6 +56,23 @@ type SnapshotsStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Items []Snapshot `json:"items,omitempty"`
+
+	// requested is the snapshot that answered the latest request for one.
+	// +optional
+	Requested RequestedSnapshot `json:"requested,omitzero"`
+}
+
+// RequestedSnapshot is the answer to a request for a snapshot.
+type RequestedSnapshot struct {
+	// operation is the UID of the WorkspaceOperation that asked.
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	Operation types.UID `json:"operation"`
+
+	// id names a snapshot that has all that the home held when it asked.
+	// +required
+	ID SnapshotID `json:"id"`
 }
 
 // SnapshotID is restic's id of a snapshot.

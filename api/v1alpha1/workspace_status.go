@@ -153,9 +153,15 @@ type Placement struct {
 	// +kubebuilder:validation:MaxLength=16
 	Policy string `json:"policy,omitempty"`
 
-	// arriving is true from when a move makes the copy Active until it has all of its files.
+	// arriving is true from when a move or a restore gives the Active copy its epoch until it has all of its files.
 	// +optional
 	Arriving bool `json:"arriving,omitempty"`
+
+	// restore is the UID of the Restore operation that gave the copy its epoch, if one did.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=128
+	Restore types.UID `json:"restore,omitempty"`
 
 	// saved is true while the copy is stopped and the hub's store has all of its files, so that the
 	// workspace can resume without this member.

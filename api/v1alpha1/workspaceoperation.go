@@ -65,6 +65,8 @@ const (
 // WorkspaceOperationSpec is a request to act on a workspace.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.move) || self.type == 'Move'",message="move needs type Move"
+// +kubebuilder:validation:XValidation:rule="has(self.restore) == (self.type == 'Restore')",message="restore and type Restore need each other"
+// +kubebuilder:validation:XValidation:rule="has(self.clone) == (self.type == 'Clone')",message="clone and type Clone need each other"
 type WorkspaceOperationSpec struct {
 	// workspace names a Workspace in the same namespace.
 	// +required
@@ -90,6 +92,46 @@ type WorkspaceOperationSpec struct {
 	// move says where a Move goes.
 	// +optional
 	Move MoveRequest `json:"move,omitzero"`
+
+	// restore says what a Restore brings back.
+	// +optional
+	Restore *RestoreRequest `json:"restore,omitempty"`
+
+	// clone says what a Clone makes.
+	// +optional
+	Clone *CloneRequest `json:"clone,omitempty"`
+
+	// owner is who owns the workspace that a Clone makes, or owned the one that an Undelete brings back.
+	// Defaults to the operation's creator; only an admin names another.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Owner string `json:"owner,omitempty"`
+}
+
+// RestoreRequest names the files to bring back.
+type RestoreRequest struct {
+	// snapshot is a snapshot's id, or the start of only one.
+	// +required
+	// +kubebuilder:validation:MinLength=4
+	Snapshot SnapshotID `json:"snapshot"`
+
+	// path is one file or directory, relative to the home. If omitted, the whole home is restored, and
+	// files that the snapshot lacks are removed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Path string `json:"path,omitempty"`
+}
+
+// CloneRequest describes a new workspace with the same spec and files.
+type CloneRequest struct {
+	// name is the new workspace's, in the same namespace.
+	// +required
+	Name ObjectName `json:"name"`
+
+	// snapshot is the id, or the start of only one, of the snapshot to start from. If omitted, one is taken now.
+	// +optional
+	// +kubebuilder:validation:MinLength=4
+	Snapshot SnapshotID `json:"snapshot,omitempty"`
 }
 
 // MoveRequest says where a workspace is to go.
@@ -128,6 +170,10 @@ type WorkspaceOperationStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	StateMessage string `json:"stateMessage,omitempty"`
+
+	// snapshot is the one that a Snapshot stored, or that a Restore, Clone or Undelete starts from.
+	// +optional
+	Snapshot SnapshotID `json:"snapshot,omitempty"`
 
 	// completionTime is when the operation succeeded or failed.
 	// +optional

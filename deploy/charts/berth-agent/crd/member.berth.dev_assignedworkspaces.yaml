@@ -68,6 +68,36 @@ spec:
           spec:
             description: spec is what the hub has decided.
             properties:
+              copy:
+                description: |-
+                  copy says what this member's copy of the home is for. It is present for an Async home, and otherwise
+                  only during a move: an Active copy that is not leaving has then yet to receive its last changes.
+                properties:
+                  epoch:
+                    description: epoch is the copy's epoch.
+                    format: int64
+                    type: integer
+                  leavingFor:
+                    description: |-
+                      leavingFor is the epoch of the Incoming copy, while this Active one is the source of a move. The
+                      files here are then the real ones, whatever the store holds.
+                    format: int64
+                    type: integer
+                  role:
+                    description: |-
+                      role is Active for the copy that may run and commit snapshots. An Incoming one follows the head
+                      snapshot, and its pod waits to start until it is Active. A Retired one has no pod, and stores its
+                      unsaved changes as a rescued snapshot.
+                    maxLength: 32
+                    type: string
+                  stop:
+                    description: stop ends the pod of a move's source and saves its
+                      files, as a pause does.
+                    type: boolean
+                required:
+                - epoch
+                - role
+                type: object
               defaults:
                 description: defaults are the MemberCluster's defaults.
                 properties:
@@ -147,7 +177,7 @@ spec:
                 type: object
               homeClaim:
                 description: homeClaim is the claim that the hub knows to have held
-                  the home. It is never made again.
+                  the home. It is never made again, unless the home is Async.
                 maxLength: 253
                 type: string
               intent:
@@ -209,6 +239,14 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  copyFrom:
+                    description: |-
+                      copyFrom names a claim, on a member, whose files a new Async home starts with. The claim is only
+                      read, and is not needed once the home has a snapshot. It cannot be added to a home that exists.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   directories:
                     description: |-
                       directories are further places to keep files, beside the home. A persistent one cannot be
@@ -256,11 +294,44 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      size is the size of a PerWorkspace or Async claim, the least size of a common claim that Berth makes, or
                       the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
                       the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  snapshots:
+                    description: snapshots says when an Async home is saved, and where.
+                      Each field defaults to the kind's.
+                    properties:
+                      exclude:
+                        description: |-
+                          exclude lists paths, relative to the home, that snapshots leave out, such as .cache. They do not
+                          follow the workspace to another member.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                      interval:
+                        description: |-
+                          interval is the time between snapshots of a home that has changed, such as 10m, the default. One
+                          is also taken at each stop.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 10s
+                          rule: duration(self) >= duration('10s')
+                      store:
+                        description: |-
+                          store is Hub, the default, or Member for files that may not leave their cluster. Such a workspace
+                          cannot move or fail over. Immutable.
+                        enum:
+                        - Hub
+                        - Member
+                        type: string
+                    type: object
                   storageClassName:
                     description: |-
                       storageClassName is the class of the claim. Defaults to the kind's, then to the member's
@@ -271,13 +342,23 @@ spec:
                     type: string
                   type:
                     description: |-
-                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-                      directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
-                      has no storage. Only Ephemeral can change to another type.
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own), Common (a
+                      directory in a claim that the namespace shares) or Async (a claim of its own, with snapshots in a
+                      store). Defaults to the kind's; required if the kind has no storage.
+                      Only Ephemeral can change to another type.
                     enum:
                     - Ephemeral
                     - PerWorkspace
                     - Common
+                    - Async
+                    type: string
+                  volume:
+                    description: |-
+                      volume is what holds an Async home on its node: Claim, the default, or EmptyDir, which loses all
+                      changes since the last snapshot if its pod is killed or evicted. Immutable.
+                    enum:
+                    - Claim
+                    - EmptyDir
                     type: string
                 required:
                 - type
@@ -285,6 +366,9 @@ spec:
                 x-kubernetes-validations:
                 - message: commonClaimName needs type Common
                   rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: snapshots, volume and copyFrom need type Async
+                  rule: (!has(self.snapshots) && !has(self.volume) && !has(self.copyFrom))
+                    || self.type == 'Async'
                 - message: 'an existing claim has its own class: set commonClaimName
                     or storageClassName'
                   rule: '!has(self.commonClaimName) || !has(self.storageClassName)'
@@ -317,6 +401,143 @@ spec:
             description: status is what the agent has observed, and reports to the
               hub.
             properties:
+              copy:
+                description: copy describes the files, if the spec has a copy.
+                properties:
+                  holds:
+                    description: holds is the snapshot that the files were last saved
+                      as or completely restored from, in this epoch.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]*$
+                    type: string
+                  inPlace:
+                    description: inPlace is true once an Active copy's files are complete,
+                      so that it can start without the store.
+                    type: boolean
+                  problem:
+                    description: problem says why the last snapshot or restore failed.
+                      It is tried again.
+                    maxLength: 1024
+                    type: string
+                  progress:
+                    description: progress describes a transfer that is under way,
+                      such as "1.2Gi of 4Gi restored".
+                    maxLength: 256
+                    type: string
+                  settled:
+                    description: |-
+                      settled is true if nothing runs that could change the files, and the store has all that they hold:
+                      an Active copy is paused or stopped, and the same as holds, and a Retired one was unchanged, is rescued, or
+                      never had files.
+                    type: boolean
+                  snapshots:
+                    description: snapshots describes what a store on this member holds.
+                    properties:
+                      head:
+                        description: head is the snapshot that the home would be restored
+                          from.
+                        properties:
+                          cluster:
+                            description: cluster is the member that took it.
+                            maxLength: 63
+                            type: string
+                          id:
+                            description: id names the snapshot in the home's restic
+                              repository.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]*$
+                            type: string
+                          reason:
+                            description: reason says why it was taken, such as Interval,
+                              Final or Rescue. Later versions may add reasons.
+                            maxLength: 32
+                            type: string
+                          size:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: size is the sum of its files' sizes.
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          time:
+                            description: time is when it was stored, by the store's
+                              clock.
+                            format: date-time
+                            type: string
+                        required:
+                        - id
+                        - time
+                        type: object
+                      items:
+                        description: items lists the snapshots, newest first. Of more
+                          than 100, the oldest that were not rescued are left out.
+                        items:
+                          description: Snapshot describes a home at one time.
+                          properties:
+                            cluster:
+                              description: cluster is the member that took it.
+                              maxLength: 63
+                              type: string
+                            id:
+                              description: id names the snapshot in the home's restic
+                                repository.
+                              maxLength: 64
+                              pattern: ^[0-9a-f]*$
+                              type: string
+                            reason:
+                              description: reason says why it was taken, such as Interval,
+                                Final or Rescue. Later versions may add reasons.
+                              maxLength: 32
+                              type: string
+                            size:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: size is the sum of its files' sizes.
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            time:
+                              description: time is when it was stored, by the store's
+                                clock.
+                              format: date-time
+                              type: string
+                          required:
+                          - id
+                          - time
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      requested:
+                        description: requested is the snapshot that answered the latest
+                          request for one.
+                        properties:
+                          id:
+                            description: id names a snapshot that has all that the
+                              home held when it asked.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]*$
+                            type: string
+                          operation:
+                            description: operation is the UID of the WorkspaceOperation
+                              that asked.
+                            maxLength: 128
+                            type: string
+                        required:
+                        - id
+                        - operation
+                        type: object
+                    type: object
+                  stale:
+                    description: stale is true if changes have gone unsaved for more
+                      than two intervals.
+                    type: boolean
+                  stuck:
+                    description: |-
+                      stuck is true if trying again will not mend the problem, as with a file that cannot be read, a full
+                      store or disk, or damaged data.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status describes.
@@ -482,7 +703,7 @@ spec:
                   claimName:
                     description: |-
                       claimName is the claim on the member that holds the files. It is set once that claim has been
-                      bound, and from then on Berth never makes it again or uses another.
+                      bound, and from then on Berth never makes it again or uses another, unless the home is Async.
                     maxLength: 253
                     type: string
                   message:

@@ -8679,6 +8679,14 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  copyFrom:
+                    description: |-
+                      copyFrom names a claim, on a member, whose files a new Async home starts with. The claim is only
+                      read, and is not needed once the home has a snapshot. It cannot be added to a home that exists.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   directories:
                     description: |-
                       directories are further places to keep files, beside the home. A persistent one cannot be
@@ -8726,11 +8734,44 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      size is the size of a PerWorkspace or Async claim, the least size of a common claim that Berth makes, or
                       the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
                       the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  snapshots:
+                    description: snapshots says when an Async home is saved, and where.
+                      Each field defaults to the kind's.
+                    properties:
+                      exclude:
+                        description: |-
+                          exclude lists paths, relative to the home, that snapshots leave out, such as .cache. They do not
+                          follow the workspace to another member.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                      interval:
+                        description: |-
+                          interval is the time between snapshots of a home that has changed, such as 10m, the default. One
+                          is also taken at each stop.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 10s
+                          rule: duration(self) >= duration('10s')
+                      store:
+                        description: |-
+                          store is Hub, the default, or Member for files that may not leave their cluster. Such a workspace
+                          cannot move or fail over. Immutable.
+                        enum:
+                        - Hub
+                        - Member
+                        type: string
+                    type: object
                   storageClassName:
                     description: |-
                       storageClassName is the class of the claim. Defaults to the kind's, then to the member's
@@ -8741,13 +8782,23 @@ spec:
                     type: string
                   type:
                     description: |-
-                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-                      directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
-                      has no storage. Only Ephemeral can change to another type.
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own), Common (a
+                      directory in a claim that the namespace shares) or Async (a claim of its own, with snapshots in a
+                      store). Defaults to the kind's; required if the kind has no storage.
+                      Only Ephemeral can change to another type.
                     enum:
                     - Ephemeral
                     - PerWorkspace
                     - Common
+                    - Async
+                    type: string
+                  volume:
+                    description: |-
+                      volume is what holds an Async home on its node: Claim, the default, or EmptyDir, which loses all
+                      changes since the last snapshot if its pod is killed or evicted. Immutable.
+                    enum:
+                    - Claim
+                    - EmptyDir
                     type: string
                 required:
                 - type
@@ -8755,6 +8806,9 @@ spec:
                 x-kubernetes-validations:
                 - message: commonClaimName needs type Common
                   rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: snapshots, volume and copyFrom need type Async
+                  rule: (!has(self.snapshots) && !has(self.volume) && !has(self.copyFrom))
+                    || self.type == 'Async'
                 - message: 'an existing claim has its own class: set commonClaimName
                     or storageClassName'
                   rule: '!has(self.commonClaimName) || !has(self.storageClassName)'

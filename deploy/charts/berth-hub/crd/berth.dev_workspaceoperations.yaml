@@ -62,17 +62,87 @@ spec:
           spec:
             description: spec is the request. Immutable.
             properties:
+              clone:
+                description: clone says what a Clone makes.
+                properties:
+                  name:
+                    description: name is the new workspace's, in the same namespace.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  snapshot:
+                    description: snapshot is the id, or the start of only one, of
+                      the snapshot to start from. If omitted, one is taken now.
+                    maxLength: 64
+                    minLength: 4
+                    pattern: ^[0-9a-f]*$
+                    type: string
+                required:
+                - name
+                type: object
+              epoch:
+                description: |-
+                  epoch limits a Move or a Restore to the placement with this epoch, so that a request that is
+                  replayed or restored from a backup does nothing. Defaults to the workspace's active epoch when the
+                  operation is created.
+                format: int64
+                type: integer
+              move:
+                description: move says where a Move goes.
+                properties:
+                  cluster:
+                    description: |-
+                      cluster names the member to move to. It does not pin the workspace there. If omitted, the
+                      scheduler chooses.
+                    maxLength: 63
+                    type: string
+                  discardFiles:
+                    description: |-
+                      discardFiles allows the move of a running workspace that has no persistent home, which loses
+                      whatever its pod holds. It has no effect on a persistent home. Defaults to false.
+                    type: boolean
+                type: object
+              owner:
+                description: |-
+                  owner is who owns the workspace that a Clone makes, or owned the one that an Undelete brings back.
+                  Defaults to the operation's creator; only an admin names another.
+                maxLength: 256
+                type: string
               podUID:
                 description: |-
                   podUID limits a Restart to the pod with this UID, so that a request that is replayed or restored
                   from a backup restarts nothing. Defaults to the workspace's pod when the operation is created.
                 maxLength: 128
                 type: string
+              restore:
+                description: restore says what a Restore brings back.
+                properties:
+                  path:
+                    description: |-
+                      path is one file or directory, relative to the home. If omitted, the whole home is restored, and
+                      files that the snapshot lacks are removed.
+                    maxLength: 4096
+                    type: string
+                  snapshot:
+                    description: snapshot is a snapshot's id, or the start of only
+                      one.
+                    maxLength: 64
+                    minLength: 4
+                    pattern: ^[0-9a-f]*$
+                    type: string
+                required:
+                - snapshot
+                type: object
               type:
-                description: type is what to do. Restart replaces the pod with one
-                  built from the kind as it is now.
+                description: type is Restart, Move, Snapshot, Restore, Clone or Undelete.
                 enum:
                 - Restart
+                - Move
+                - Snapshot
+                - Restore
+                - Clone
+                - Undelete
                 type: string
               workspace:
                 description: workspace names a Workspace in the same namespace.
@@ -87,12 +157,24 @@ spec:
             x-kubernetes-validations:
             - message: spec is immutable; create another operation
               rule: self == oldSelf
+            - message: move needs type Move
+              rule: '!has(self.move) || self.type == ''Move'''
+            - message: restore and type Restore need each other
+              rule: has(self.restore) == (self.type == 'Restore')
+            - message: clone and type Clone need each other
+              rule: has(self.clone) == (self.type == 'Clone')
           status:
             description: status is the request's progress. Only the hub writes it.
             properties:
               completionTime:
                 description: completionTime is when the operation succeeded or failed.
                 format: date-time
+                type: string
+              snapshot:
+                description: snapshot is the one that a Snapshot stored, or that a
+                  Restore, Clone or Undelete starts from.
+                maxLength: 64
+                pattern: ^[0-9a-f]*$
                 type: string
               state:
                 description: state is Running, Succeeded or Failed. The last two are

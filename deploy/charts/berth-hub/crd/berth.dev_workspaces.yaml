@@ -102,8 +102,8 @@ spec:
                 type: boolean
               placement:
                 description: |-
-                  placement limits the members that the scheduler may choose. It is read when the workspace is
-                  first placed.
+                  placement limits the members that the scheduler may choose. A workspace whose member no
+                  longer meets it is moved, if its home can be.
                 properties:
                   cluster:
                     description: cluster pins the workspace to one MemberCluster.
@@ -158,6 +158,16 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  failoverAfter:
+                    description: |-
+                      failoverAfter restarts the workspace on another member, from its last snapshot, once its own has
+                      been silent for this long, such as 2m. It needs an Async home in the hub's store. If omitted, the
+                      workspace waits for its member.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 10s
+                      rule: duration(self) >= duration('10s')
                   tolerations:
                     description: tolerations let the workspace onto members that have
                       taints.
@@ -541,6 +551,14 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  copyFrom:
+                    description: |-
+                      copyFrom names a claim, on a member, whose files a new Async home starts with. The claim is only
+                      read, and is not needed once the home has a snapshot. It cannot be added to a home that exists.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   directories:
                     description: |-
                       directories are further places to keep files, beside the home. A persistent one cannot be
@@ -588,11 +606,44 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      size is the size of a PerWorkspace claim, the least size of a common claim that Berth makes, or
+                      size is the size of a PerWorkspace or Async claim, the least size of a common claim that Berth makes, or
                       the limit of an Ephemeral home. A claim can grow but not shrink. Defaults to the kind's, then to
                       the member's storageSize, then to 10Gi; an Ephemeral home has no limit by default.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  snapshots:
+                    description: snapshots says when an Async home is saved, and where.
+                      Each field defaults to the kind's.
+                    properties:
+                      exclude:
+                        description: |-
+                          exclude lists paths, relative to the home, that snapshots leave out, such as .cache. They do not
+                          follow the workspace to another member.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                      interval:
+                        description: |-
+                          interval is the time between snapshots of a home that has changed, such as 10m, the default. One
+                          is also taken at each stop.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 10s
+                          rule: duration(self) >= duration('10s')
+                      store:
+                        description: |-
+                          store is Hub, the default, or Member for files that may not leave their cluster. Such a workspace
+                          cannot move or fail over. Immutable.
+                        enum:
+                        - Hub
+                        - Member
+                        type: string
+                    type: object
                   storageClassName:
                     description: |-
                       storageClassName is the class of the claim. Defaults to the kind's, then to the member's
@@ -603,13 +654,23 @@ spec:
                     type: string
                   type:
                     description: |-
-                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own) or Common (a
-                      directory in a claim that the namespace shares). Defaults to the kind's; required if the kind
-                      has no storage. Only Ephemeral can change to another type.
+                      type is Ephemeral (lost when the pod stops), PerWorkspace (a claim of its own), Common (a
+                      directory in a claim that the namespace shares) or Async (a claim of its own, with snapshots in a
+                      store). Defaults to the kind's; required if the kind has no storage.
+                      Only Ephemeral can change to another type.
                     enum:
                     - Ephemeral
                     - PerWorkspace
                     - Common
+                    - Async
+                    type: string
+                  volume:
+                    description: |-
+                      volume is what holds an Async home on its node: Claim, the default, or EmptyDir, which loses all
+                      changes since the last snapshot if its pod is killed or evicted. Immutable.
+                    enum:
+                    - Claim
+                    - EmptyDir
                     type: string
                 required:
                 - type
@@ -617,6 +678,9 @@ spec:
                 x-kubernetes-validations:
                 - message: commonClaimName needs type Common
                   rule: '!has(self.commonClaimName) || self.type == ''Common'''
+                - message: snapshots, volume and copyFrom need type Async
+                  rule: (!has(self.snapshots) && !has(self.volume) && !has(self.copyFrom))
+                    || self.type == 'Async'
                 - message: 'an existing claim has its own class: set commonClaimName
                     or storageClassName'
                   rule: '!has(self.commonClaimName) || !has(self.storageClassName)'
@@ -696,7 +760,8 @@ spec:
                 maxLength: 63
                 type: string
               conditions:
-                description: conditions are Scheduled, StorageReady and Ready.
+                description: conditions are Scheduled, StorageReady, Ready and, for
+                  an Async home, Saved.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -766,6 +831,56 @@ spec:
                   in milliseconds since the epoch.
                 format: int64
                 type: integer
+              move:
+                description: move is the present or the latest change of member.
+                properties:
+                  cause:
+                    description: cause is Requested, Unfit, Resumed or Failover.
+                    maxLength: 32
+                    type: string
+                  epoch:
+                    description: epoch is the epoch of the copy on that member. No
+                      later copy has the same one.
+                    format: int64
+                    type: integer
+                  from:
+                    description: from is the member that the workspace leaves.
+                    maxLength: 63
+                    type: string
+                  generation:
+                    description: generation is that of the workspace's spec when the
+                      move began.
+                    format: int64
+                    type: integer
+                  message:
+                    description: message says why a move failed, or what one that
+                      succeeded left behind. Its wording may change.
+                    maxLength: 4096
+                    type: string
+                  operation:
+                    description: operation is the UID of the WorkspaceOperation that
+                      asked for it.
+                    maxLength: 128
+                    type: string
+                  step:
+                    description: step is Copying, Stopping, Starting, Succeeded or
+                      Failed.
+                    maxLength: 32
+                    type: string
+                  stepTime:
+                    description: stepTime is when the step began.
+                    format: date-time
+                    type: string
+                  to:
+                    description: to is the member that it goes to. Absent if none
+                      could take it.
+                    maxLength: 63
+                    type: string
+                required:
+                - cause
+                - step
+                - stepTime
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   state describes.
@@ -788,6 +903,10 @@ spec:
                   description: Placement records a copy of a workspace on a member,
                     and the room reserved for it.
                   properties:
+                    arriving:
+                      description: arriving is true from when a move or a restore
+                        gives the Active copy its epoch until it has all of its files.
+                      type: boolean
                     cluster:
                       description: cluster names the member.
                       maxLength: 63
@@ -802,6 +921,12 @@ spec:
                         it, but may run on another.
                       maxLength: 253
                       type: string
+                    policy:
+                      description: |-
+                        policy is a fingerprint of the spec.placement that the member last met. Only a change to that, and
+                        none to the member's labels, moves the workspace.
+                      maxLength: 16
+                      type: string
                     reserved:
                       additionalProperties:
                         anyOf:
@@ -813,10 +938,21 @@ spec:
                         local volumes that are yet to be made. Absent while the workspace
                         is paused.
                       type: object
+                    restore:
+                      description: restore is the UID of the Restore operation that
+                        gave the copy its epoch, if one did.
+                      maxLength: 128
+                      type: string
                     role:
-                      description: role is Active for the copy that runs.
+                      description: role is Active for the copy that runs, and Incoming,
+                        Retired or Erasing for one that comes or goes.
                       maxLength: 32
                       type: string
+                    saved:
+                      description: |-
+                        saved is true while the copy is stopped and the hub's store has all of its files, so that the
+                        workspace can resume without this member.
+                      type: boolean
                   required:
                   - cluster
                   - epoch
@@ -1012,9 +1148,105 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              snapshots:
+                description: snapshots describes what a store holds of the home.
+                properties:
+                  head:
+                    description: head is the snapshot that the home would be restored
+                      from.
+                    properties:
+                      cluster:
+                        description: cluster is the member that took it.
+                        maxLength: 63
+                        type: string
+                      id:
+                        description: id names the snapshot in the home's restic repository.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]*$
+                        type: string
+                      reason:
+                        description: reason says why it was taken, such as Interval,
+                          Final or Rescue. Later versions may add reasons.
+                        maxLength: 32
+                        type: string
+                      size:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: size is the sum of its files' sizes.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      time:
+                        description: time is when it was stored, by the store's clock.
+                        format: date-time
+                        type: string
+                    required:
+                    - id
+                    - time
+                    type: object
+                  items:
+                    description: items lists the snapshots, newest first. Of more
+                      than 100, the oldest that were not rescued are left out.
+                    items:
+                      description: Snapshot describes a home at one time.
+                      properties:
+                        cluster:
+                          description: cluster is the member that took it.
+                          maxLength: 63
+                          type: string
+                        id:
+                          description: id names the snapshot in the home's restic
+                            repository.
+                          maxLength: 64
+                          pattern: ^[0-9a-f]*$
+                          type: string
+                        reason:
+                          description: reason says why it was taken, such as Interval,
+                            Final or Rescue. Later versions may add reasons.
+                          maxLength: 32
+                          type: string
+                        size:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: size is the sum of its files' sizes.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        time:
+                          description: time is when it was stored, by the store's
+                            clock.
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - time
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  requested:
+                    description: requested is the snapshot that answered the latest
+                      request for one.
+                    properties:
+                      id:
+                        description: id names a snapshot that has all that the home
+                          held when it asked.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]*$
+                        type: string
+                      operation:
+                        description: operation is the UID of the WorkspaceOperation
+                          that asked.
+                        maxLength: 128
+                        type: string
+                    required:
+                    - id
+                    - operation
+                    type: object
+                type: object
               state:
-                description: state is Pending, Running, Paused, Terminating, Error
-                  or Unknown. Later versions may add states.
+                description: state is Pending, Running, Paused, Moving, Terminating,
+                  Error or Unknown. Later versions may add states.
                 maxLength: 32
                 type: string
               stateMessage:
@@ -1035,7 +1267,7 @@ spec:
                   claimName:
                     description: |-
                       claimName is the claim on the member that holds the files. It is set once that claim has been
-                      bound, and from then on Berth never makes it again or uses another.
+                      bound, and from then on Berth never makes it again or uses another, unless the home is Async.
                     maxLength: 253
                     type: string
                   message:
