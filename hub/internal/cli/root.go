@@ -38,6 +38,9 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	root := a.rootCommand()
 	root.SetArgs(args[1:])
 	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCodeError](err); ok {
+		return int(code)
+	}
 	if meta.IsNoMatchError(err) {
 		err = a.notInstalled("this cluster does not serve berth.dev")
 	}
@@ -88,6 +91,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 	addGroup(root, "Workspaces:", a.createCommand(), a.listCommand(), a.setCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.restartCommand(), a.deleteCommand(), a.importCommand())
+	addGroup(root, "Inside a workspace:", a.openCommand(), a.logsCommand(), a.execCommand(), a.portForwardCommand(),
+		a.sshCommand(), a.sshConfigCommand())
 	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.leaveCommand())
 	root.AddCommand(a.versionCommand())
 	return root
