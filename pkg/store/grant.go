@@ -47,6 +47,9 @@ func (k RootKey) Fingerprint() string { return k.derive("fingerprint")[:16] }
 // Password returns the password of a home's repository.
 func (k RootKey) Password(home string) string { return k.derive("password/" + home) }
 
+// AdminToken returns the token of an [Admin].
+func (k RootKey) AdminToken() string { return k.derive("admin") }
+
 // Grant returns the holder's grant, which is the same each time.
 func (k RootKey) Grant(home string, holder Holder) Grant {
 	return Grant{Home: home, Holder: holder, Token: k.token(home, holder), Password: k.Password(home)}

@@ -147,10 +147,12 @@ type Seed struct {
 type Upkeep struct {
 	PrunedAt   time.Time `json:"prunedAt,omitzero"`
 	VerifiedAt time.Time `json:"verifiedAt,omitzero"`
-	// Problem says why the last verification or prune failed.
+	// Problem says why the last verification, prune or clone failed.
 	Problem string `json:"problem,omitempty"`
 	// Discarded are snapshots whose data is being removed. They cannot be committed.
 	Discarded []SnapshotID `json:"discarded,omitempty"`
+	// Released is set once the home was discarded: only its rescued snapshots are still wanted.
+	Released bool `json:"released,omitempty"`
 	// Erasing is set once retention has ended for a deleted home. There is no way back.
 	Erasing bool `json:"erasing,omitempty"`
 }
