@@ -20,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.status.cluster`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=`.spec.owner`,priority=1
+// +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.stateMessage`,priority=1
 type Workspace struct {
 	metav1.TypeMeta `json:",inline"`
@@ -66,6 +67,11 @@ type WorkspaceSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`
 
+	// sharing names those who may enter besides the owner. They can do all that the owner can inside
+	// the workspace, but cannot change it. If omitted, the workspace is private.
+	// +optional
+	Sharing Sharing `json:"sharing,omitzero"`
+
 	// paused stops the pod and frees its room on the member. Claims are kept. Defaults to false.
 	// +optional
 	// +kubebuilder:default=false
@@ -90,6 +96,25 @@ type WorkspaceSpec struct {
 	// longer meets it is moved, if its home can be.
 	// +optional
 	Placement PlacementPolicy `json:"placement,omitzero"`
+}
+
+// Sharing names the people whom a workspace is shared with. Each also needs a role in its namespace.
+type Sharing struct {
+	// users are user names, as the hub's API server knows them.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=512
+	Users []string `json:"users,omitempty"`
+
+	// groups are group names, as the hub's API server knows them.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=512
+	Groups []string `json:"groups,omitempty"`
 }
 
 // WorkspacePodTemplate holds the owner's choices for a workspace's pod.

@@ -44,6 +44,12 @@ type WorkspaceStatus struct {
 	// +kubebuilder:validation:MaxLength=4096
 	StateMessage string `json:"stateMessage,omitempty"`
 
+	// url opens the first port of the workspace's image, wherever it runs. Absent if the image has no
+	// port, or the hub has not been told its address.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	URL string `json:"url,omitempty"`
+
 	// id identifies the workspace on members. It is chosen at random at first placement.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63

@@ -83,6 +83,28 @@ spec:
                       files here are then the real ones, whatever the store holds.
                     format: int64
                     type: integer
+                  request:
+                    description: request asks for a snapshot of a home whose store
+                      is on this member. Each new value asks once.
+                    maxLength: 128
+                    type: string
+                  restore:
+                    description: |-
+                      restore is what a home whose store is on this member restores before it starts in this epoch. It
+                      counts only if it comes with the epoch.
+                    properties:
+                      path:
+                        description: path limits it to one file or directory.
+                        maxLength: 4096
+                        type: string
+                      snapshot:
+                        description: snapshot is the one to restore.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]*$
+                        type: string
+                    required:
+                    - snapshot
+                    type: object
                   role:
                     description: |-
                       role is Active for the copy that may run and commit snapshots. An Incoming one follows the head
@@ -404,6 +426,29 @@ spec:
               copy:
                 description: copy describes the files, if the spec has a copy.
                 properties:
+                  answer:
+                    description: answer is the last request that a store on this member
+                      has answered.
+                    properties:
+                      request:
+                        description: request is the copy's request.
+                        maxLength: 128
+                        type: string
+                      snapshot:
+                        description: snapshot has the files as they were after the
+                          request.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]*$
+                        type: string
+                    required:
+                    - request
+                    - snapshot
+                    type: object
+                  epoch:
+                    description: epoch and leavingFor are those of the copy that this
+                      describes.
+                    format: int64
+                    type: integer
                   holds:
                     description: holds is the snapshot that the files were last saved
                       as or completely restored from, in this epoch.
@@ -414,6 +459,9 @@ spec:
                     description: inPlace is true once an Active copy's files are complete,
                       so that it can start without the store.
                     type: boolean
+                  leavingFor:
+                    format: int64
+                    type: integer
                   problem:
                     description: problem says why the last snapshot or restore failed.
                       It is tried again.
@@ -537,6 +585,11 @@ spec:
                       stuck is true if trying again will not mend the problem, as with a file that cannot be read, a full
                       store or disk, or damaged data.
                     type: boolean
+                  witness:
+                    description: witness changes whenever a pod may have run since.
+                      It tells a restarted agent that settled still holds.
+                    maxLength: 63
+                    type: string
                 type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that

@@ -36,6 +36,10 @@ spec:
       name: Owner
       priority: 1
       type: string
+    - jsonPath: .status.url
+      name: URL
+      priority: 1
+      type: string
     - jsonPath: .status.stateMessage
       name: Message
       priority: 1
@@ -537,6 +541,32 @@ spec:
                         - mountPath
                         x-kubernetes-list-type: map
                     type: object
+                type: object
+              sharing:
+                description: |-
+                  sharing names those who may enter besides the owner. They can do all that the owner can inside
+                  the workspace, but cannot change it. If omitted, the workspace is private.
+                properties:
+                  groups:
+                    description: groups are group names, as the hub's API server knows
+                      them.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  users:
+                    description: users are user names, as the hub's API server knows
+                      them.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
               storage:
                 description: |-
@@ -1287,6 +1317,12 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
+              url:
+                description: |-
+                  url opens the first port of the workspace's image, wherever it runs. Absent if the image has no
+                  port, or the hub has not been told its address.
+                maxLength: 1024
+                type: string
             type: object
         required:
         - spec
