@@ -59,6 +59,8 @@ type Options struct {
 	ImagePullPolicy corev1.PullPolicy
 	// Pods is how workspaces' pods are reached.
 	Pods Pods
+	// NetworkPolicy says who else may connect to them.
+	NetworkPolicy NetworkPolicy
 	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
 	LeaseIdentity string
 	// Status, if set, serves /metrics, /healthz and /readyz. Run closes it.
@@ -120,6 +122,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	}
 	if err := workspace.Setup(mgr, workspace.Options{
 		Image: options.Image, ImagePullPolicy: options.ImagePullPolicy, DialPod: options.Pods.Dial,
+		AllowFrom: options.NetworkPolicy.peers(options.Namespace),
 	}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}

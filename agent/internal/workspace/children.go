@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -130,6 +131,15 @@ func (p *pass) ensureService(ctx context.Context) error {
 		}
 		spec.Selector, spec.Ports, spec.ExternalIPs = want.Spec.Selector, want.Spec.Ports, nil
 	})
+	return err
+}
+
+func (p *pass) ensurePolicy(ctx context.Context) error {
+	want := render.NetworkPolicy(p.Workspace, p.allowFrom)
+	if want == nil {
+		return removeOwn[networkingv1.NetworkPolicy](ctx, p, kindPolicy, render.Name(p.Workspace))
+	}
+	_, err := ensure(ctx, p, kindPolicy, want, func(got *networkingv1.NetworkPolicy) { got.Spec = want.Spec })
 	return err
 }
 

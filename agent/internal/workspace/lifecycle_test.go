@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -151,6 +152,7 @@ func TestForeignObjectsAreNeverTouched(t *testing.T) {
 	t.Parallel()
 	for kind, foreign := range map[string]func(*subject) client.Object{
 		"ServiceAccount": func(s *subject) client.Object { return s.account() },
+		"NetworkPolicy":  func(s *subject) client.Object { return s.policy() },
 		"Service": func(s *subject) client.Object {
 			service := s.service()
 			service.Labels, service.Spec.ClusterIP = map[string]string{berth.LabelWorkspaceID: "another"}, corev1.ClusterIPNone
@@ -197,11 +199,13 @@ func TestDriftIsRepairedWithoutARestart(t *testing.T) {
 	s.eventually("the image restored", func() bool { return read(s, s.set()).Spec.Template.Spec.Containers[0].Image == "lab:1" })
 	edit(s, s.service(), func(service *corev1.Service) { service.Spec.Ports[0].Port = 1 })
 	s.eventually("the port restored", func() bool { return read(s, s.service()).Spec.Ports[0].Port == 8888 })
-	for _, child := range []client.Object{s.set(), s.service(), s.account()} {
+	edit(s, s.policy(), func(policy *networkingv1.NetworkPolicy) { policy.Spec.Ingress[0].From = nil })
+	s.eventually("the peers restored", func() bool { return len(read(s, s.policy()).Spec.Ingress[0].From) == 1 })
+	for _, child := range []client.Object{s.set(), s.service(), s.policy(), s.account()} {
 		edit(s, child, func(child client.Object) { child.SetLabels(nil) })
 		s.eventually("the labels restored", func() bool { return read(s, child).GetLabels()[berth.LabelWorkspaceID] == s.ws.Name })
 	}
-	for _, child := range []client.Object{s.service(), s.account(), render.RoleBindings(s.ws)[0]} {
+	for _, child := range []client.Object{s.service(), s.policy(), s.account(), render.RoleBindings(s.ws)[0]} {
 		s.delete(child)
 		s.eventually("the child made again", func() bool { return s.exists(child) })
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +54,8 @@ type pass struct {
 	home *home.Home
 	// usage is the home's latest, or nil.
 	usage *home.Usage
+	// allowFrom is that of the options.
+	allowFrom []networkingv1.NetworkPolicyPeer
 }
 
 // Reconcile brings a workspace's objects in line with its spec, and its status in line with them.
@@ -67,9 +70,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{
-		Facts:  state.Facts{Workspace: ws, SetGeneration: ws.Status.StatefulSetGeneration},
-		client: cluster.GetClient(),
-		live:   cluster.GetAPIReader(),
+		Facts:     state.Facts{Workspace: ws, SetGeneration: ws.Status.StatefulSetGeneration},
+		client:    cluster.GetClient(),
+		live:      cluster.GetAPIReader(),
+		allowFrom: r.options.AllowFrom,
 	}
 	if err := p.observe(ctx); err != nil {
 		return reconcile.Result{}, err
@@ -135,7 +139,7 @@ func (p *pass) prepare(ctx context.Context) error {
 	if err := cmp.Or(p.pruneBindings(ctx, render.RoleBindings(ws)), p.ensureAccount(ctx)); err != nil {
 		return err
 	}
-	return cmp.Or(p.ensureService(ctx), p.ensureBindings(ctx))
+	return cmp.Or(p.ensurePolicy(ctx), p.ensureService(ctx), p.ensureBindings(ctx))
 }
 
 func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {

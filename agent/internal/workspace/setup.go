@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -53,6 +54,8 @@ type Options struct {
 	ImagePullPolicy corev1.PullPolicy
 	// DialPod reaches a pod to read its disk use. Defaults to a direct connection.
 	DialPod podexec.Dialer
+	// AllowFrom is who may connect to a workspace's pod. If it is empty, workspaces have no NetworkPolicy.
+	AllowFrom []networkingv1.NetworkPolicyPeer
 }
 
 // Setup adds the reconciler to a manager. Each member's cache must have [CacheOptions] and its client
@@ -71,6 +74,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		Watches(&batchv1.Job{}, byLabel).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
+		Watches(&networkingv1.NetworkPolicy{}, byLabel).
 		Watches(&corev1.ServiceAccount{}, byLabel).
 		Watches(&rbacv1.RoleBinding{}, byLabel).
 		Watches(&corev1.Namespace{}, wakeUsers(kindNamespace)).
@@ -102,12 +106,13 @@ func CacheOptions() map[client.Object]cache.ByObject {
 	utilruntime.Must(err)
 	children := cache.ByObject{Label: labels.NewSelector().Add(*hasID)}
 	return map[client.Object]cache.ByObject{
-		&appsv1.StatefulSet{}:    children,
-		&batchv1.Job{}:           children,
-		&corev1.Service{}:        children,
-		&corev1.ServiceAccount{}: children,
-		&rbacv1.RoleBinding{}:    children,
-		&corev1.Event{}:          {Field: fields.OneTermEqualSelector("type", corev1.EventTypeWarning), Transform: stripEvent},
+		&appsv1.StatefulSet{}:         children,
+		&batchv1.Job{}:                children,
+		&corev1.Service{}:             children,
+		&networkingv1.NetworkPolicy{}: children,
+		&corev1.ServiceAccount{}:      children,
+		&rbacv1.RoleBinding{}:         children,
+		&corev1.Event{}:               {Field: fields.OneTermEqualSelector("type", corev1.EventTypeWarning), Transform: stripEvent},
 	}
 }
 

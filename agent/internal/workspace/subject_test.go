@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -83,7 +84,7 @@ func (s *subject) namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.ws.Spec.Namespace, Labels: map[string]string{berth.LabelManaged: "true"}}}
 }
 
-// The next four name an object, for exists, read or edit to fill in.
+// The next five name an object, for exists, read or edit to fill in.
 
 func (s *subject) pod() *corev1.Pod { return &corev1.Pod{ObjectMeta: s.meta(render.PodName(s.ws))} }
 
@@ -93,6 +94,10 @@ func (s *subject) set() *appsv1.StatefulSet {
 
 func (s *subject) service() *corev1.Service {
 	return &corev1.Service{ObjectMeta: s.meta(render.Name(s.ws))}
+}
+
+func (s *subject) policy() *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{ObjectMeta: s.meta(render.Name(s.ws))}
 }
 
 func (s *subject) account() *corev1.ServiceAccount {

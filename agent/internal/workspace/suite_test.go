@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -97,6 +98,7 @@ func (b *testbed) grantRights(ctx context.Context) error {
 		b.admin.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 			rule("member.berth.dev", "assignedworkspaces", "get list watch patch"),
 			rule("member.berth.dev", "assignedworkspaces/status", "patch"),
+			rule("networking.k8s.io", "networkpolicies", keep),
 			rule("apps", "statefulsets", keep),
 			rule("", "services serviceaccounts", keep),
 			rule(rbacv1.GroupName, "rolebindings", keep),
@@ -134,7 +136,9 @@ func (b *testbed) startAgent() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{Image: "example.com/berth:1", DialPod: b.dialGauge})); err != nil {
+	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{
+		Image: "example.com/berth:1", DialPod: b.dialGauge, AllowFrom: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}},
+	})); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -38,6 +38,7 @@ const (
 	kindStatefulSet = "StatefulSet"
 	kindAccount     = "ServiceAccount"
 	kindService     = "Service"
+	kindPolicy      = "NetworkPolicy"
 	kindBinding     = "RoleBinding"
 )
 

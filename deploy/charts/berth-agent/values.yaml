@@ -25,6 +25,14 @@ admissionPolicy:
   # the policy, only the agent's own code keeps it out of the others.
   enabled: true
 
+networkPolicy:
+  # Give each workspace a NetworkPolicy that lets only the agent connect. Without it, or with a network
+  # plugin that ignores policies, any pod can reach a workspace without signing in.
+  enabled: true
+  # Who else may connect, as in a NetworkPolicy's "from": [{namespaceSelector: {matchLabels: {team: ops}}}].
+  # A change applies to running workspaces, and restarts none.
+  allowFrom: []
+
 localStorage:
   # Let the agent run LocalStorages. Their node daemons run as root in the namespace berth-storage, so
   # this trusts the agent with the nodes. Turn it off only once no LocalStorage selects this member.

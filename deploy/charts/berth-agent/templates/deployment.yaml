@@ -38,6 +38,12 @@ spec:
             - --token-secret={{ .Values.tokenSecret }}
             - {{ print "--image=" .Values.image | quote }}
             - --image-pull-policy={{ .Values.imagePullPolicy }}
+            {{- if not .Values.networkPolicy.enabled }}
+            - --no-network-policy
+            {{- end }}
+            {{- range .Values.networkPolicy.allowFrom }}
+            - {{ toJson . | print "--allow-from=" | quote }}
+            {{- end }}
             {{- if .Values.caBundle }}
             - --ca-file=/etc/berth/ca/ca.crt
             {{- end }}

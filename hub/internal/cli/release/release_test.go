@@ -42,6 +42,7 @@ nats: {url: "wss://nats.test", caBundle: "PEM\n"}
 	everyAgentValue = podValues + agentURL + `
 caBundle: "PEM\n"
 proxy: {urlSecret: proxy, noProxy: [.corp.test]}
+networkPolicy: {allowFrom: [{namespaceSelector: {matchLabels: {team: ops}}}]}
 `
 )
 
