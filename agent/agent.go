@@ -159,7 +159,7 @@ func cacheOptions() cache.Options {
 }
 
 // kinds is the table of everything that crosses the link.
-func kinds(member cluster.Cluster, namespace string) map[link.Kind]uplink.Source {
+func kinds(member cluster.Cluster, namespace string, use *activity.Source) map[link.Kind]uplink.Source {
 	return map[link.Kind]uplink.Source{
 		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace},
 		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
@@ -167,6 +167,7 @@ func kinds(member cluster.Cluster, namespace string) map[link.Kind]uplink.Source
 		link.KindClaim:           assignment.Claims{Cluster: member},
 		link.KindLocalStorage:    assignment.LocalStorages{Cluster: member},
 		link.KindNodeStorage:     localpv.Room{Cache: member.GetCache()},
+		link.KindActivity:        use,
 		link.KindNode:            inventory.Nodes{Cache: member.GetCache()},
 		link.KindClosedNamespace: inventory.ClosedNamespaces{Cache: member.GetCache()},
 	}
@@ -190,12 +191,13 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, op
 	}
 	pods, tracker := options.Pods, &activity.Tracker{}
 	way := &entry.Entry{Cache: member.GetCache(), Dial: pods.Dial, Runner: pods.Runner, SSH: sshlaunch.New(pods.SSHServers), Tracker: tracker}
+	use := activity.NewSource(member.GetCache(), tracker, activity.Prober{Dial: pods.Dial, Runner: pods.Runner})
 	err = uplink.Run(ctx, uplink.Config{
 		Client:            direct,
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
-		Kinds:             kinds(member, options.Namespace),
+		Kinds:             kinds(member, options.Namespace, use),
 		Open:              way.Open,
 		KubernetesVersion: version.GitVersion,
 		Now:               options.Now,

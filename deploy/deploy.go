@@ -9,7 +9,7 @@ import "embed"
 //go:embed all:charts
 var Charts embed.FS
 
-// Samples holds samples/NAME-kind.yaml and samples/NAME-workspace.yaml for jupyterlab and shell.
+// Samples holds samples/NAME-kind.yaml and samples/NAME-workspace.yaml for codeserver, jupyterlab and shell.
 //
 //go:embed samples
 var Samples embed.FS

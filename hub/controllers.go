@@ -14,6 +14,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/hub/internal/member"
@@ -63,6 +64,10 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	}
 	ledger := scheduler.NewLedger()
 	ledger.Follow(exchange)
+	monitor, err := idle.Setup(mgr, exchange)
+	if err != nil {
+		return fmt.Errorf("setting up idle pauses: %w", err)
+	}
 	return errors.Join(
 		admission.SetupCABundle(mgr, r.keys.CA),
 		member.Setup(ctx, mgr, members, exchange, ledger),
@@ -70,7 +75,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		operation.Setup(mgr),
 		storage.Setup(mgr, exchange),
 		dependency.Setup(mgr, exchange, r.Namespace),
-		workspace.Setup(ctx, mgr, exchange, ledger),
+		workspace.Setup(ctx, mgr, exchange, ledger, monitor),
 		r.registry.Register(newFleetCollector(mgr)),
 	)
 }

@@ -107,7 +107,7 @@ type WorkspaceStatus struct {
 	// +optional
 	Move *Move `json:"move,omitempty"`
 
-	// activity is what the kind's activity probe has found.
+	// activity says when the workspace was last used, and when and why the hub will pause it, or did.
 	// +optional
 	Activity Activity `json:"activity,omitzero"`
 }
@@ -281,58 +281,4 @@ type Termination struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	MemoryLimit string `json:"memoryLimit,omitempty"`
-}
-
-// Activity is what a kind's activity probe has found. Times are milliseconds since the epoch.
-type Activity struct {
-	// lastActivity is when the workspace was last used.
-	// +optional
-	LastActivity int64 `json:"lastActivity,omitempty"`
-
-	// lastUpdate is when the newest successful probe finished.
-	// +optional
-	LastUpdate int64 `json:"lastUpdate,omitempty"`
-
-	// lastProbe is the outcome of the newest probe, good or bad.
-	// +optional
-	LastProbe *ProbeOutcome `json:"lastProbe,omitempty"`
-
-	// rules is the result of matching the kind's activity rules.
-	// +optional
-	Rules *ActivityRuleOutcomes `json:"rules,omitempty"`
-}
-
-// ProbeOutcome is the outcome of one activity probe.
-type ProbeOutcome struct {
-	// startTime is when the probe began.
-	// +optional
-	StartTime int64 `json:"startTime,omitempty"`
-
-	// endTime is when the probe finished.
-	// +optional
-	EndTime int64 `json:"endTime,omitempty"`
-
-	// result is Success, Failure or Timeout.
-	// +optional
-	// +kubebuilder:validation:MaxLength=32
-	Result string `json:"result,omitempty"`
-
-	// message explains the result to people.
-	// +optional
-	// +kubebuilder:validation:MaxLength=4096
-	Message string `json:"message,omitempty"`
-}
-
-// ActivityRuleOutcomes is the result of matching a kind's activity rules.
-type ActivityRuleOutcomes struct {
-	// pauseWorkspace is present while a pausing rule matches.
-	// +optional
-	PauseWorkspace *PauseOutcome `json:"pauseWorkspace,omitempty"`
-}
-
-// PauseOutcome says when an idle workspace may be paused.
-type PauseOutcome struct {
-	// eligibleAfter is the last activity plus the rule's idle time. Absent if activity is unknown.
-	// +optional
-	EligibleAfter int64 `json:"eligibleAfter,omitempty"`
 }

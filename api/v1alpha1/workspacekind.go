@@ -58,6 +58,12 @@ type WorkspaceKindSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	ActivityRules []ActivityRule `json:"activityRules,omitempty"`
 
+	// maxRunSeconds pauses a workspace this long after it was started or resumed, even if it is in use.
+	// If omitted, there is no limit.
+	// +optional
+	// +kubebuilder:validation:Minimum=16
+	MaxRunSeconds int32 `json:"maxRunSeconds,omitempty"`
+
 	// filterRules hide or deny the kind or its options, in order. The first that matches decides.
 	// +optional
 	// +listType=atomic

@@ -6,11 +6,23 @@ spec:
   spawner:
     displayName: JupyterLab
     description: Notebooks, terminals and a file browser.
+  # A pause empties a home that is not persistent, so only namespaces with this label get one.
+  activityRules:
+    - match:
+        matchNamespace:
+          selector:
+            matchLabels: {pause-idle-workspaces: "true"}
+      config: {secondsSinceActive: 28800}
+      effect: {pauseWorkspace: true}
   podTemplate:
     ports:
       - id: jupyterlab
         protocol: HTTP
         defaultDisplayName: JupyterLab
+    activityProbe:
+      probeIntervalSeconds: 300
+      minProbeIntervalSeconds: 60
+      jupyter: {lastActivity: true, portId: jupyterlab}
     volumeMounts:
       home: /home/jovyan
     extraEnv:

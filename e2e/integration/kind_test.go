@@ -128,7 +128,8 @@ func TestApplyingUnchangedManifestsChangesNothing(t *testing.T) {
 		s.deleteWorkspaces()
 		s.must(hub.Client.Delete(s.ctx, objects[0]))
 	})
-	before := s.await(objects[1].GetName(), berth.WorkspaceRunning)
+	s.await(objects[1].GetName(), berth.WorkspaceRunning)
+	before := s.awaitActivity(objects[1].GetName(), "its first probe", func(a berth.Activity) bool { return a.LastProbe != nil })
 	s.must(stack.Apply(s.ctx, hub.Client, s.namespace, objects...))
 	if diff := cmp.Diff(before, s.get(before.Name)); diff != "" {
 		t.Errorf("the workspace changed (-before +after):\n%s", diff)

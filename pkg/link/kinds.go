@@ -24,6 +24,8 @@ const (
 	KindLocalStorage Kind = "LocalStorage"
 	// KindNodeStorage has NodeStorageFacts up, under the name of each node that offers local volumes.
 	KindNodeStorage Kind = "NodeStorage"
+	// KindActivity has ActivityFacts up, under the name and id of each workspace whose pod has been probed.
+	KindActivity Kind = "Activity"
 	// KindClosedNamespace is reported, with no body, for each namespace that the agent may not work in.
 	KindClosedNamespace Kind = "ClosedNamespace"
 )
@@ -35,7 +37,7 @@ type ItemBody interface {
 
 // ReportBody is the body of a report of some kind.
 type ReportBody interface {
-	WorkspaceFacts | ClaimFacts | NodeFacts | LocalStorageFacts | NodeStorageFacts
+	WorkspaceFacts | ClaimFacts | NodeFacts | LocalStorageFacts | NodeStorageFacts | ActivityFacts
 }
 
 // Decode reads the body of an item or a report.

@@ -22,6 +22,8 @@ type Template struct {
 	Env     []corev1.EnvVar        `json:"env,omitempty"`
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
 	Probes  berth.KindProbes       `json:"probes,omitzero"`
+	// ActivityProbe is run by the agent, and is no part of the pod.
+	ActivityProbe *ActivityProbe `json:"activityProbe,omitempty"`
 
 	// HomePath is where the home is mounted, if there is one.
 	HomePath          berth.MountPath        `json:"homePath"`
@@ -39,4 +41,21 @@ type Template struct {
 	PriorityClassName        berth.ObjectName              `json:"priorityClassName,omitempty"`
 	SecurityContext          *corev1.PodSecurityContext    `json:"securityContext,omitempty"`
 	ContainerSecurityContext *corev1.SecurityContext       `json:"containerSecurityContext,omitempty"`
+}
+
+// ActivityProbe is a kind's [berth.ActivityProbe] for one workspace. It has one of PodExec and Jupyter.
+type ActivityProbe struct {
+	// IntervalSeconds is the wait after a successful probe, and RetrySeconds that after a failed one.
+	IntervalSeconds int32            `json:"intervalSeconds"`
+	RetrySeconds    int32            `json:"retrySeconds"`
+	PodExec         *berth.ExecProbe `json:"podExec,omitempty"`
+	Jupyter         *JupyterServer   `json:"jupyter,omitempty"`
+}
+
+// JupyterServer is where a pod serves Jupyter.
+type JupyterServer struct {
+	// Port is zero if the image lacks the port that the kind names.
+	Port int32 `json:"port,omitempty"`
+	// BasePath starts and ends with a slash.
+	BasePath string `json:"basePath"`
 }

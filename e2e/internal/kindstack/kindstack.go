@@ -28,6 +28,7 @@ const (
 const (
 	ShellImage      = "berth.local/shell:dev"
 	JupyterLabImage = "berth.local/jupyterlab:dev"
+	CodeServerImage = "berth.local/codeserver:dev"
 )
 
 // HubPort is the NodePort that members dial.

@@ -73,6 +73,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 			Env:                      env,
 			EnvFrom:                  admin.EnvFrom,
 			Probes:                   admin.Probes,
+			ActivityProbe:            activityProbe(admin, ws, image.Ports),
 			HomePath:                 admin.VolumeMounts.Home,
 			Volumes:                  normalized(*owner).Volumes,
 			ExtraVolumes:             admin.ExtraVolumes,
@@ -88,6 +89,28 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 			ContainerSecurityContext: admin.ContainerSecurityContext,
 		},
 	}, nil
+}
+
+func activityProbe(admin *berth.KindPodTemplate, ws *berth.Workspace, ports []berth.ImagePort) *member.ActivityProbe {
+	from := admin.ActivityProbe
+	if from == nil {
+		return nil
+	}
+	probe := &member.ActivityProbe{IntervalSeconds: from.ProbeIntervalSeconds, RetrySeconds: from.MinProbeIntervalSeconds, PodExec: from.PodExec}
+	if from.Jupyter == nil {
+		return probe
+	}
+	id := from.Jupyter.PortID
+	probe.Jupyter = &member.JupyterServer{BasePath: PathPrefix(ws.Namespace, ws.Name, id)}
+	if i := slices.IndexFunc(ports, func(port berth.ImagePort) bool { return port.ID == id }); i >= 0 {
+		probe.Jupyter.Port = ports[i].Port
+	}
+	if slices.ContainsFunc(admin.Ports, func(port berth.KindPort) bool {
+		return port.ID == id && port.HTTPProxy != nil && port.HTTPProxy.RemovePathPrefix
+	}) {
+		probe.Jupyter.BasePath = "/"
+	}
+	return probe
 }
 
 func override(base, top map[string]string) map[string]string {

@@ -232,3 +232,28 @@ func BenchmarkResolve(b *testing.B) {
 		}
 	}
 }
+
+func TestResolveLocatesJupyterForTheProbe(t *testing.T) {
+	for name, tc := range map[string]struct {
+		port  berth.PortID
+		proxy *berth.HTTPProxy
+		want  member.JupyterServer
+	}{
+		"under the prefix":       {port: "web", want: member.JupyterServer{Port: 83, BasePath: "/workspace/connect/team/thesis/web/"}},
+		"with the prefix gone":   {port: "web", proxy: &berth.HTTPProxy{RemovePathPrefix: true}, want: member.JupyterServer{Port: 83, BasePath: "/"}},
+		"a port the image lacks": {port: "lab", want: member.JupyterServer{BasePath: "/workspace/connect/team/thesis/lab/"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			k := shellKind(t)
+			k.Spec.PodTemplate.Ports[0].HTTPProxy = tc.proxy
+			k.Spec.PodTemplate.ActivityProbe = &berth.ActivityProbe{ProbeIntervalSeconds: 9, MinProbeIntervalSeconds: 3, Jupyter: &berth.JupyterProbe{PortID: tc.port}}
+			got, err := Resolve(k, workspaceWith(t, ""))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(&member.ActivityProbe{IntervalSeconds: 9, RetrySeconds: 3, Jupyter: &tc.want}, got.Template.ActivityProbe); diff != "" {
+				t.Errorf("the probe (-want +got):\n%s", diff)
+			}
+		})
+	}
+}

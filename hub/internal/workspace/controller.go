@@ -19,6 +19,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -36,6 +37,7 @@ type reconciler struct {
 	events   events.EventRecorder
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
+	idle     *idle.Monitor
 
 	commitments    *commitments
 	waiting        *waitingRoom
@@ -120,6 +122,7 @@ func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error)
 
 // writeStatus returns how soon to come back if it put the write off.
 func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next berth.WorkspaceStatus) (time.Duration, error) {
+	r.idle.Show(ctx, ws, &next)
 	if equality.Semantic.DeepEqual(ws.Status, next) {
 		return 0, nil
 	}

@@ -17,6 +17,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
@@ -30,7 +31,7 @@ const (
 )
 
 // Setup adds the Workspace controller. It needs the indexes of packages member and operation.
-func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger) error {
+func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger, monitor *idle.Monitor) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, indexByKind, func(object client.Object) []string {
 		ws, _ := object.(*berth.Workspace)
 		return []string{string(ws.Spec.Kind)}
@@ -43,6 +44,7 @@ func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange
 		events:         mgr.GetEventRecorder("berth-hub"),
 		exchange:       exchange,
 		ledger:         ledger,
+		idle:           monitor,
 		commitments:    newCommitments(exchange, ledger),
 		waiting:        newWaitingRoom(),
 		progressBudget: rate.NewLimiter(progressPerSecond, progressPerSecond),
@@ -62,6 +64,7 @@ func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange
 		Watches(&corev1.Namespace{}, callWaiting).
 		Watches(&corev1.PersistentVolumeClaim{}, callWaiting).
 		WatchesRawSource(wake.Source(r.subscribe)).
+		WatchesRawSource(monitor.Outdated()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: operator.RetryLimiter[reconcile.Request]()}).
 		Complete(r)
 }

@@ -453,6 +453,13 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              maxRunSeconds:
+                description: |-
+                  maxRunSeconds pauses a workspace this long after it was started or resumed, even if it is in use.
+                  If omitted, there is no limit.
+                format: int32
+                minimum: 16
+                type: integer
               podTemplate:
                 description: podTemplate says how pods of this kind are built.
                 properties:

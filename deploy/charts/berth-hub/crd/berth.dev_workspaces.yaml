@@ -738,15 +738,22 @@ spec:
               it.
             properties:
               activity:
-                description: activity is what the kind's activity probe has found.
+                description: activity says when the workspace was last used, and when
+                  and why the hub will pause it, or did.
                 properties:
                   lastActivity:
                     description: lastActivity is when the workspace was last used.
+                      It may lag by some minutes.
                     format: int64
                     type: integer
+                  lastActivitySource:
+                    description: lastActivitySource says what that use was, such as
+                      a busy kernel. Its wording may change.
+                    maxLength: 128
+                    type: string
                   lastProbe:
-                    description: lastProbe is the outcome of the newest probe, good
-                      or bad.
+                    description: lastProbe is the outcome of the newest probe that
+                      was recorded. Later ones had the same result.
                     properties:
                       endTime:
                         description: endTime is when the probe finished.
@@ -766,9 +773,64 @@ spec:
                         type: integer
                     type: object
                   lastUpdate:
-                    description: lastUpdate is when the newest successful probe finished.
+                    description: lastUpdate is when the newest successful probe that
+                      was recorded finished.
                     format: int64
                     type: integer
+                  nextPause:
+                    description: nextPause is the first pause that will come if the
+                      workspace is not used again.
+                    properties:
+                      generation:
+                        description: generation is that of the spec that was paused.
+                          Absent for a pause that is yet to come.
+                        format: int64
+                        type: integer
+                      message:
+                        description: message explains the pause to people. Its wording
+                          may change.
+                        maxLength: 1024
+                        type: string
+                      reason:
+                        description: reason is Idle or MaxRunTime.
+                        maxLength: 32
+                        type: string
+                      time:
+                        description: time is when the pause was decided or, for one
+                          that is yet to come, the earliest that it can be.
+                        format: int64
+                        type: integer
+                    required:
+                    - reason
+                    - time
+                    type: object
+                  pause:
+                    description: pause is present from when the hub decides to pause
+                      the workspace until it is resumed.
+                    properties:
+                      generation:
+                        description: generation is that of the spec that was paused.
+                          Absent for a pause that is yet to come.
+                        format: int64
+                        type: integer
+                      message:
+                        description: message explains the pause to people. Its wording
+                          may change.
+                        maxLength: 1024
+                        type: string
+                      reason:
+                        description: reason is Idle or MaxRunTime.
+                        maxLength: 32
+                        type: string
+                      time:
+                        description: time is when the pause was decided or, for one
+                          that is yet to come, the earliest that it can be.
+                        format: int64
+                        type: integer
+                    required:
+                    - reason
+                    - time
+                    type: object
                   rules:
                     description: rules is the result of matching the kind's activity
                       rules.
@@ -778,12 +840,19 @@ spec:
                           matches.
                         properties:
                           eligibleAfter:
-                            description: eligibleAfter is the last activity plus the
-                              rule's idle time. Absent if activity is unknown.
+                            description: eligibleAfter is when the workspace will
+                              have been seen unused for the rule's idle time. Absent
+                              if activity is unknown.
                             format: int64
                             type: integer
                         type: object
                     type: object
+                  runningSince:
+                    description: |-
+                      runningSince is when the workspace first ran after it was created or resumed. A restart or a move
+                      does not change it. Absent unless the kind has an activityProbe or maxRunSeconds.
+                    format: int64
+                    type: integer
                 type: object
               cluster:
                 description: cluster is the member of the active placement.
