@@ -52,7 +52,7 @@ const (
 const (
 	// GrantFile is a [store.Grant] in JSON. One for another home or epoch is waited out, never used.
 	GrantFile = "grant.json"
-	// CAFile holds PEM certificates that are trusted besides the system's. It is optional.
+	// CAFile holds, in PEM, the only authorities that are trusted for a store at an https address.
 	CAFile = "ca.crt"
 	// KeyFile holds any secret text, which a [Client] must present.
 	KeyFile = "key"
@@ -94,6 +94,8 @@ type Options struct {
 	// FinalAtExit makes TaskWatch go on as TaskSave at SIGTERM. It suits a native sidecar, which gets
 	// that signal once the workspace's containers have ended.
 	FinalAtExit bool
+	// Transient, with FinalAtExit, says that the volume ends with the pod, so a copy that is Retired by then is rescued.
+	Transient bool
 	// Authoritative, for TaskWatch and TaskSave, says that the files are the real ones although no TaskRestore
 	// put them there, as on the source of a move of a home that is not Async.
 	Authoritative bool
@@ -124,6 +126,7 @@ func (o *Options) Args() []string {
 	add("copy-from", o.CopyFrom, "")
 	add("interval", o.Interval.String(), "0s")
 	add("final-at-exit", strconv.FormatBool(o.FinalAtExit), "false")
+	add("transient", strconv.FormatBool(o.Transient), "false")
 	add("authoritative", strconv.FormatBool(o.Authoritative), "false")
 	return args
 }
@@ -151,6 +154,7 @@ func ParseArgs(args []string) (Options, error) {
 	flags.StringVar(&o.CopyFrom, "copy-from", "", "")
 	flags.DurationVar(&o.Interval, "interval", 0, "")
 	flags.BoolVar(&o.FinalAtExit, "final-at-exit", false, "")
+	flags.BoolVar(&o.Transient, "transient", false, "")
 	flags.BoolVar(&o.Authoritative, "authoritative", false, "")
 	if err := flags.Parse(args[1:]); err != nil {
 		return Options{}, err
