@@ -26,6 +26,8 @@ import (
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/store"
+	storeserver "github.com/berth-project/berth/pkg/store/server"
 	"github.com/berth-project/berth/pkg/tunnel"
 )
 
@@ -42,6 +44,8 @@ type Options struct {
 	Webhook net.Listener
 	// Status, if set, serves /metrics, /healthz and /readyz.
 	Status net.Listener
+	// Store says where snapshots are kept. Run fills in its key and its log. Required.
+	Store storeserver.Config
 
 	// URL, if set, is published as the address at which members reach Port.
 	URL string
@@ -66,6 +70,7 @@ type replica struct {
 	broker   *server.Broker
 	conn     *nats.Conn
 	tunnels  *tunnel.Switchboard
+	store    *storeserver.Server
 	serving  atomic.Bool
 }
 
@@ -122,6 +127,9 @@ func (r *replica) run(ctx context.Context) error {
 	if err := server.PublishInfo(ctx, direct, r.Namespace, r.URL, r.keys); err != nil {
 		return err
 	}
+	if r.store, err = r.openStore(ctx, direct); err != nil {
+		return err
+	}
 	if r.NATSURL == "" {
 		r.broker, err = server.EmbeddedBroker(r.keys, r.Log.WithName("nats"))
 	} else {
@@ -146,6 +154,7 @@ func (r *replica) run(ctx context.Context) error {
 	if err := errors.Join(
 		r.addControllers(ctx, mgr, members, exchange),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return exchange.Serve(ctx, r.conn) })),
+		mgr.Add(manager.RunnableFunc(r.store.Run)),
 		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.serve(ctx, mgr, members) })),
 	); err != nil {
 		return fmt.Errorf("setting up the hub: %w", err)
@@ -171,6 +180,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	routes := http.NewServeMux()
 	routes.Handle("POST "+link.JoinPath, members.Handler())
 	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
+	routes.Handle(store.Path, r.store)
 	routes.Handle("GET "+tunnel.Path, r.tunnels)
 
 	group, ctx := errgroup.WithContext(ctx)

@@ -17,6 +17,7 @@ import (
 var helpers = map[string]func(args []string){
 	"node":  nodeMain,
 	"erase": home.EraseMain,
+	"store": storeMain,
 	"usage": home.UsageMain,
 }
 

@@ -17,6 +17,28 @@ nats:
   # PEM certificates to trust for a wss:// address.
   caBundle: ""
 
+# Where snapshots of homes are kept: on a volume, or in a bucket if s3.url is set. Changing the place moves
+# nothing: copy the files first, with the hub stopped.
+store:
+  # How long old snapshots and deleted homes are kept.
+  retention: 720h
+  volume:
+    # The claim berth-hub-store, which outlives the release. It can grow if its class allows.
+    size: 100Gi
+    # If empty, the cluster's default class. It cannot be changed.
+    storageClassName: ""
+    # A claim in the release's namespace to use instead.
+    existingClaim: ""
+  s3:
+    # https://HOST/BUCKET or https://HOST/BUCKET/PREFIX. The bucket must exist and support conditional writes.
+    url: ""
+    # If empty, the service is asked.
+    region: ""
+    # A Secret in the release's namespace with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+    secretName: ""
+    # PEM certificates to trust for the address.
+    caBundle: ""
+
 # How long a member may be silent before its workspaces show Unknown. Nothing is stopped for silence.
 memberGrace: 15s
 

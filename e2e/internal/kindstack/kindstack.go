@@ -92,7 +92,10 @@ func Delete(prefix string) error { return fleet.Kind{Prefix: prefix}.Delete(Hub,
 
 // Install installs or upgrades the hub.
 func (s *Stack) Install(ctx context.Context) error {
-	return s.deploy(ctx, "install", "--service-type", "NodePort", "--node-port", strconv.Itoa(HubPort))
+	if err := s.offerStoreVolume(ctx); err != nil {
+		return fmt.Errorf("making a volume for the snapshot store: %w", err)
+	}
+	return s.deploy(ctx, "install", "--service-type", "NodePort", "--node-port", strconv.Itoa(HubPort), "--set-string", "store.volume.storageClassName="+storeClass)
 }
 
 // Join joins a cluster under its own name, or upgrades its agent.

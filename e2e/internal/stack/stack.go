@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 
 	"github.com/berth-project/berth/e2e/fleet"
 	"github.com/berth-project/berth/e2e/fleet/standin"
+	"github.com/berth-project/berth/e2e/testbed"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -96,6 +98,15 @@ func (s *Stack) installHub(ctx context.Context, options Options) (err error) {
 	if h.Webhook, err = s.relay(); err != nil {
 		return err
 	}
+	if h.Options.Store.Restic, err = testbed.Tool(ctx, "restic"); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "berth-store-")
+	if err != nil {
+		return err
+	}
+	h.Options.Store.Dir = dir
+	s.onStop(func() { _ = os.RemoveAll(dir) })
 	h.Cluster, err = s.installChart(ctx, "hub", "berth-hub", nil, h.Webhook.Addr(), options.Log)
 	return err
 }

@@ -22,6 +22,7 @@ func main() {
 		return err
 	})
 	flag.DurationVar(&options.MemberGrace, "member-grace", hub.DefaultMemberGrace, "how long a member may be silent before its workspaces show Unknown")
+	addStoreFlags(&options.Store)
 	operator.Main(func(ctx context.Context, process operator.Process) (err error) {
 		var listen net.ListenConfig
 		if options.Port, err = listen.Listen(ctx, "tcp", *port); err != nil {

@@ -27,7 +27,7 @@ func (s *Server) pruneDue(h *home, r *store.Record) bool {
 		return len(r.Upkeep.Discarded) > 0
 	}
 	interval := pruneInterval
-	if s.Full() {
+	if s.full() {
 		interval = pruneIntervalFull
 	}
 	if now.Sub(latest(r.CreatedAt, r.Upkeep.PrunedAt)) < interval {
@@ -39,8 +39,8 @@ func (s *Server) pruneDue(h *home, r *store.Record) bool {
 		len(expired(r, s.pins(h.id), now, s.config.Retention)) > 0
 }
 
-// Full reports whether the store refused a write for want of room in the last ten minutes.
-func (s *Server) Full() bool {
+// full reports whether the store refused a write for want of room in the last ten minutes.
+func (s *Server) full() bool {
 	refusedAt := s.refusedAt.Load()
 	return refusedAt != nil && s.now().Sub(*refusedAt) < pruneIntervalFull
 }

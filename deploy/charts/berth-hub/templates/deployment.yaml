@@ -2,6 +2,10 @@
 {{- with .Values.nats.caBundle }}
 {{- /* The bundle is read at start, so a new one must replace the pod. */}}
 {{- $_ := set $annotations "checksum/ca-bundle" (sha256sum .) }}
+{{- end }}
+{{- $s3 := .Values.store.s3 }}
+{{- if and $s3.url $s3.caBundle }}
+{{- $_ := set $annotations "checksum/store-ca-bundle" (sha256sum $s3.caBundle) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -46,6 +50,20 @@ spec:
             {{- if .Values.nats.caBundle }}
             - --nats-ca-file=/etc/berth/nats/ca.crt
             {{- end }}
+            - --store-retention={{ .Values.store.retention }}
+            {{- if $s3.url }}
+            - {{ print "--store-s3-url=" $s3.url | quote }}
+            - {{ print "--store-s3-region=" $s3.region | quote }}
+            {{- if $s3.caBundle }}
+            - --store-s3-ca-file=/etc/berth/store/ca.crt
+            {{- end }}
+            {{- else }}
+            - --store-dir=/var/lib/berth/store
+            {{- end }}
+          {{- if $s3.url }}
+          envFrom:
+            - secretRef: {name: {{ quote $s3.secretName }}}
+          {{- end }}
           {{- with .Values.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
@@ -54,10 +72,28 @@ spec:
             - {name: https, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
-      {{- if .Values.nats.caBundle }}
           volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $s3.url }}
+            - {name: store, mountPath: /var/lib/berth}
+            {{- else if $s3.caBundle }}
+            - {name: store-ca, mountPath: /etc/berth/store, readOnly: true}
+            {{- end }}
+            {{- if .Values.nats.caBundle }}
             - {name: nats-ca, mountPath: /etc/berth/nats, readOnly: true}
+            {{- end }}
       volumes:
+        - name: tmp
+          emptyDir: {}
+        {{- if not $s3.url }}
+        - name: store
+          persistentVolumeClaim:
+            claimName: {{ .Values.store.volume.existingClaim | default "berth-hub-store" | quote }}
+        {{- else if $s3.caBundle }}
+        - name: store-ca
+          configMap: {name: berth-hub-store-ca}
+        {{- end }}
+        {{- if .Values.nats.caBundle }}
         - name: nats-ca
           configMap: {name: berth-hub-nats-ca}
-      {{- end }}
+        {{- end }}

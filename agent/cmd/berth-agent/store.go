@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/store"
+	"github.com/berth-project/berth/pkg/store/server"
+)
+
+// storeOptions describe a namespace's own snapshot store, whose records the agent keeps as a [store.Admin].
+type storeOptions struct {
+	config                  server.Config
+	listen, keyFile         string
+	certificate, privateKey string
+}
+
+func storeMain(args []string) {
+	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, nil))
+	o := storeOptions{config: server.Config{RemoteAdmin: true, Log: log}}
+	flags := flag.NewFlagSet("store", flag.ExitOnError)
+	flags.StringVar(&o.config.Dir, "dir", "", "the directory that holds the store (required)")
+	flags.StringVar(&o.keyFile, "key-file", "", "the file that holds the store's root key (required)")
+	flags.StringVar(&o.listen, "listen", ":8443", "the address of the store and of /healthz")
+	flags.StringVar(&o.certificate, "tls-cert-file", "", "a PEM certificate; without one the store speaks plain HTTP")
+	flags.StringVar(&o.privateKey, "tls-key-file", "", "that certificate's key")
+	flags.StringVar(&o.config.Restic, "restic", server.DefaultRestic, "the path of restic")
+	flags.DurationVar(&o.config.Retention, "retention", server.DefaultRetention, "how long old snapshots and deleted homes are kept")
+	_ = flags.Parse(args) // exits on an error
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	err := serveStore(ctx, o)
+	stop()
+	if err != nil {
+		log.Error(err, "Exiting")
+		os.Exit(1)
+	}
+}
+
+func serveStore(ctx context.Context, o storeOptions) error {
+	key, err := os.ReadFile(o.keyFile)
+	if err != nil {
+		return fmt.Errorf("reading --key-file: %w", err)
+	}
+	o.config.Key = store.RootKey(strings.TrimSpace(string(key)))
+	s, err := server.New(o.config)
+	if err != nil {
+		return err
+	}
+	if err := s.Load(ctx); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if o.certificate != "" || o.privateKey != "" {
+		pair, err := tls.LoadX509KeyPair(o.certificate, o.privateKey)
+		if err != nil {
+			return fmt.Errorf("reading --tls-cert-file and --tls-key-file: %w", err)
+		}
+		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}})
+	}
+	routes := http.NewServeMux()
+	routes.Handle(store.Path, s)
+	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.Run(ctx) })
+	group.Go(func() error { return operator.Serve(ctx, listener, routes, o.config.Log) })
+	return group.Wait()
+}
