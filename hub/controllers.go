@@ -14,6 +14,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/kind"
@@ -55,7 +56,7 @@ func strip(cached any) (any, error) {
 func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange) error {
 	// Sign-in and admission read these on every replica, so they are listed before it is ready.
 	for _, object := range []client.Object{
-		&berth.MemberCluster{}, &berth.WorkspaceKind{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
+		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
 		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
 	} {
 		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
@@ -70,12 +71,13 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	}
 	return errors.Join(
 		admission.SetupCABundle(mgr, r.keys.CA),
+		gateway.SetupAPIService(mgr, r.keys.CA),
 		member.Setup(ctx, mgr, members, exchange, ledger),
 		kind.Setup(mgr),
 		operation.Setup(mgr),
 		storage.Setup(mgr, exchange),
 		dependency.Setup(mgr, exchange, r.Namespace),
-		workspace.Setup(ctx, mgr, exchange, ledger, monitor),
+		workspace.Setup(ctx, mgr, r.origins, exchange, ledger, monitor),
 		r.registry.Register(newFleetCollector(mgr)),
 	)
 }

@@ -4,6 +4,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/pkg/link"
@@ -38,9 +40,9 @@ const DefaultMemberGrace = 15 * time.Second
 type Options struct {
 	// Namespace holds the hub's keys, its members' bindings and its lease. Required.
 	Namespace string
-	// Port is the one port that members dial. Run adds TLS. Required.
+	// Port is the one port that members and browsers dial. Run adds TLS. Required.
 	Port net.Listener
-	// Webhook takes the API server's admission requests. Run adds TLS. Required.
+	// Webhook takes the API server's admission requests, and the aggregated API. Run adds TLS. Required.
 	Webhook net.Listener
 	// Status, if set, serves /metrics, /healthz and /readyz.
 	Status net.Listener
@@ -49,6 +51,8 @@ type Options struct {
 
 	// URL, if set, is published as the address at which members reach Port.
 	URL string
+	// Gateway says how browsers reach workspaces through Port.
+	Gateway GatewayOptions
 	// NATSURL is the ws or wss address of an external NATS server. If it is empty the hub runs its own.
 	NATSURL string
 	// NATSCAs, in PEM, replace the system's authorities for NATSURL.
@@ -66,6 +70,7 @@ type replica struct {
 
 	config   *rest.Config
 	registry *prometheus.Registry
+	origins  origin.Layout
 	keys     *server.Keys
 	broker   *server.Broker
 	conn     *nats.Conn
@@ -85,7 +90,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
-	r := &replica{Options: options, config: operator.Unthrottled(config, "berth-hub"), registry: prometheus.NewRegistry()}
+	origins, err := options.layout()
+	if err != nil {
+		return err
+	}
+	r := &replica{Options: options, origins: origins, config: operator.Unthrottled(config, "berth-hub"), registry: prometheus.NewRegistry()}
 	group, ctx := errgroup.WithContext(ctx)
 	if r.Status != nil {
 		group.Go(func() error { return operator.Serve(ctx, r.Status, operator.StatusHandler(r.registry, r.ready), r.Log) })
@@ -168,16 +177,28 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 		return err
 	}
 	public, _ := url.Parse(r.URL) // validated
-	port, err := r.keys.Listen(r.Port, link.ServerName, public.Hostname())
+	portTLS, err := r.portTLS(mgr)
+	if err != nil {
+		return err
+	}
+	port, err := r.keys.Listen(r.Port, portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
 	if err != nil {
 		return err
 	}
 	webhookHost, _, _ := net.SplitHostPort(r.Webhook.Addr().String()) // for a hub that runs outside its cluster
-	webhook, err := r.keys.Listen(r.Webhook, "berth-hub-webhook."+r.Namespace+".svc", webhookHost)
+	webhook, err := r.keys.Listen(r.Webhook, server.TLS{ClientAuth: tls.RequestClientCert}, "berth-hub-webhook."+r.Namespace+".svc", webhookHost)
 	if err != nil {
 		return err
 	}
+	gateway, err := r.newGateway(mgr)
+	if err != nil {
+		return err
+	}
+	forAPIServer := http.NewServeMux()
+	forAPIServer.Handle("/", admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace))
+	gateway.RouteAPI(forAPIServer)
 	routes := http.NewServeMux()
+	gateway.RouteBrowsers(routes)
 	routes.Handle("POST "+link.JoinPath, members.Handler())
 	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
 	routes.Handle(store.Path, r.store)
@@ -185,9 +206,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return operator.Serve(ctx, port, routes, r.Log.WithName("port")) })
-	group.Go(func() error {
-		return operator.Serve(ctx, webhook, admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace), r.Log.WithName("admission"))
-	})
+	group.Go(func() error { return operator.Serve(ctx, webhook, forAPIServer, r.Log.WithName("admission")) })
 	r.serving.Store(true)
 	return group.Wait()
 }

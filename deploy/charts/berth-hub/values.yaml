@@ -11,6 +11,43 @@ service:
   # Such as those that ask a cloud for an internal load balancer.
   annotations: {}
 
+# How browsers reach workspaces, through the same Service.
+gateway:
+  # The address that browsers use. Defaults to url. With neither, workspaces have no URL.
+  url: ""
+  # A wildcard domain, such as berth.example.com, under which each workspace gets an origin of its own.
+  # Without one, a page of one workspace can act in any other that its visitor can enter.
+  # Changing this or the url changes every workspace's URL, and restarts none.
+  domain: ""
+  # A TLS Secret in the release's namespace, for the url's host and *.domain. Members must dial another
+  # host name. If empty, browsers get a certificate from the hub's own CA.
+  tlsSecret: ""
+  # How long a browser stays signed in, and how long an unused link from "berth open" works.
+  sessionLifetime: 12h
+  linkLifetime: 2m
+
+# The provider that browsers sign in with. Without an issuer, they need a link from "berth open".
+oidc:
+  issuer: ""
+  # Register the client with the redirect address GATEWAY-URL/oauth/callback.
+  clientID: ""
+  # A Secret in the release's namespace, whose key "secret" is read at start. Empty for a public client.
+  clientSecretName: ""
+  # PEM certificates to trust for the issuer, in place of the system's.
+  caBundle: ""
+  # Asked for besides openid. Some providers send groups only for a scope of that name.
+  scopes: [email, profile]
+  # Match the API server's, so that a user has one name in the browser and in kubectl.
+  usernameClaim: email
+  usernamePrefix: ""
+  groupsClaim: groups
+  groupsPrefix: ""
+
+connectAPI:
+  # The aggregated API that berth open, logs, exec, port-forward and ssh use. As with any aggregated API,
+  # no namespace of this cluster finishes deleting while the hub is down.
+  enabled: true
+
 nats:
   # The ws:// or wss:// address of an external NATS. If empty, the hub runs its own.
   url: ""

@@ -27,7 +27,7 @@ import (
 )
 
 // install applies one of Berth's charts, so that programs run under its CRDs, RBAC and webhooks. Nothing
-// runs its Deployment. Webhooks call webhookAddress instead of their Service.
+// runs its Deployment. Webhooks and the aggregated API call webhookAddress instead of their Service.
 func install(ctx context.Context, c client.Client, name string, values common.Values, webhookAddress string) error {
 	manifests, err := render(name, values)
 	if err != nil {
@@ -38,6 +38,9 @@ func install(ctx context.Context, c client.Client, name string, values common.Va
 		return err
 	}
 	for _, object := range objects {
+		if err := redirectAggregation(object, webhookAddress); err != nil {
+			return err
+		}
 		if strings.HasSuffix(object.GetKind(), "WebhookConfiguration") {
 			if err := redirectWebhooks(object, webhookAddress); err != nil {
 				return err

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -122,6 +123,17 @@ func (h *Hub) AwaitAdmission(ctx context.Context) error {
 			return err
 		}
 		return errors.New("the webhook was not called")
+	})
+}
+
+// AwaitConnectAPI waits until the API server passes requests for the aggregated API on to the hub.
+func (h *Hub) AwaitConnectAPI(ctx context.Context) error {
+	api, err := discovery.NewDiscoveryClientForConfig(h.Admin)
+	if err != nil {
+		return err
+	}
+	return Until(ctx, startTimeout, func() error {
+		return api.RESTClient().Get().AbsPath("/apis/connect.berth.dev/v1alpha1").Do(ctx).Error()
 	})
 }
 

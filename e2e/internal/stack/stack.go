@@ -69,11 +69,19 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	for _, name := range options.Members {
 		specs = append(specs, fleet.Spec{Name: name})
 	}
-	clusters, err := fleet.Start(ctx, options.Provider, specs...)
+	certificates, err := os.MkdirTemp("", "stack-certificates-")
 	if err != nil {
 		return nil, err
 	}
+	var clusters *fleet.Fleet
+	if options.Provider, err = withAggregation(options.Provider, certificates); err == nil {
+		clusters, err = fleet.Start(ctx, options.Provider, specs...)
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(certificates))
+	}
 	s := &Stack{Fleet: clusters, Hub: &Hub{}, Members: map[string]*Member{}}
+	s.onStop(func() { _ = os.RemoveAll(certificates) })
 	var group errgroup.Group
 	group.Go(func() error { return s.installHub(ctx, options) })
 	for _, name := range options.Members {

@@ -69,9 +69,24 @@ func (s *server) checkOperation(ctx context.Context, c change[berth.WorkspaceOpe
 	}
 	user, name := c.request.UserInfo, string(c.next.Spec.Workspace)
 	allowed, err := s.may(ctx, user, onWorkspace("update", c.request.Namespace, name))
-	if err == nil && !allowed {
-		f.refuse(field.Forbidden(field.NewPath("spec", "workspace"),
-			fmt.Sprintf("user %q may not update workspace %q, which an operation on it needs", user.Username, name)))
+	if err != nil {
+		return err
+	}
+	at := field.NewPath("spec", "workspace")
+	if !allowed {
+		f.refuse(field.Forbidden(at, fmt.Sprintf("user %q may not update workspace %q, which an operation on it needs", user.Username, name)))
+		return nil
+	}
+	// A workspace that does not exist has no owner: the operation would act on whoever's came next.
+	var ws berth.Workspace
+	if err := s.live.Get(ctx, client.ObjectKey{Namespace: c.request.Namespace, Name: name}, &ws); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read workspace %q: %w", name, err)
+	}
+	if ws.Spec.Owner == user.Username {
+		return nil
+	}
+	if allowed, err = s.may(ctx, user, onWorkspace(verbAdminister, c.request.Namespace, name)); err == nil && !allowed {
+		f.refuse(field.Forbidden(at, fmt.Sprintf("user %q owns no workspace %q; only its owner or an admin may ask for an operation on it", user.Username, name)))
 	}
 	return err
 }

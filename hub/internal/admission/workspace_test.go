@@ -249,6 +249,14 @@ func (s *suite) testOperations(t *testing.T) {
 	must(t, s.author.Update(t.Context(), s.withVersion(t, replaced, &berth.WorkspaceOperation{})))
 	equal(t, []types.UID{"first", "other", "first"}, []types.UID{defaulted.Spec.PodUID, explicit.Spec.PodUID, replaced.Spec.PodUID})
 	equal(t, refused("spec.workspace"), s.onlooker.create(t, manifest("unasked", "")))
+
+	t.Log("only the owner or an admin may ask")
+	equal(t, reply{}, s.lead.patch(t, ws, `spec: {owner: another, sharing: {users: [author]}}`))
+	equal(t, refused("spec.workspace"), s.author.create(t, manifest("by-a-guest", "")))
+	equal(t, reply{}, s.lead.create(t, manifest("by-an-admin", "")))
+	early := manifest("early", "")
+	early.Spec.Workspace = "absent"
+	equal(t, refused("spec.workspace"), s.author.create(t, early))
 }
 
 func (s *suite) testMembers(t *testing.T) {

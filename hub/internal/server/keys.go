@@ -6,7 +6,9 @@ import (
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -43,6 +45,8 @@ type Keys struct {
 	// CA is the authority's certificate in PEM.
 	CA        []byte
 	authority tls.Certificate
+	// secret is what other keys are derived from.
+	secret []byte
 	// issuer signs the answers to NATS's auth callout; user is the hub's own sign-in to NATS.
 	issuer, user             nkeys.KeyPair
 	issuerPublic, userPublic string
@@ -106,7 +110,7 @@ func newSeed(prefix nkeys.PrefixByte) ([]byte, error) {
 }
 
 func parseKeys(data map[string][]byte) (keys *Keys, err error) {
-	keys = &Keys{CA: data[keyCA]}
+	keys = &Keys{CA: data[keyCA], secret: data[keyCAKey]}
 	if keys.authority, err = tls.X509KeyPair(data[keyCA], data[keyCAKey]); err != nil {
 		return nil, fmt.Errorf("%s and %s: %w", keyCA, keyCAKey, err)
 	}
@@ -128,9 +132,24 @@ func parseSeed(seed []byte) (nkeys.KeyPair, string, error) {
 	return pair, public, err
 }
 
+// Derive returns a key of 32 bytes that is the same on every replica, and of no use for another purpose.
+func (k *Keys) Derive(purpose string) []byte {
+	mac := hmac.New(sha256.New, k.secret)
+	mac.Write([]byte("berth " + purpose))
+	return mac.Sum(nil)
+}
+
+// TLS is what differs between the hub's listeners.
+type TLS struct {
+	// Prefer, if set, may return a certificate to serve in place of the hub's own.
+	Prefer func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	// ClientAuth says whether clients are asked for a certificate.
+	ClientAuth tls.ClientAuthType
+}
+
 // Listen serves TLS on the listener, with a new certificate for the hosts. Its key is never stored. The
 // chain includes the authority, since an agent knows only that one's hash.
-func (k *Keys) Listen(listener net.Listener, hosts ...string) (net.Listener, error) {
+func (k *Keys) Listen(listener net.Listener, options TLS, hosts ...string) (net.Listener, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, fmt.Errorf("making a serving key: %w", err)
@@ -154,7 +173,9 @@ func (k *Keys) Listen(listener net.Listener, hosts ...string) (net.Listener, err
 		return nil, fmt.Errorf("making a serving certificate: %w", err)
 	}
 	return tls.NewListener(listener, &tls.Config{
-		MinVersion:   tls.VersionTLS12,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der, k.authority.Leaf.Raw}, PrivateKey: key}},
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: options.Prefer,
+		ClientAuth:     options.ClientAuth,
+		Certificates:   []tls.Certificate{{Certificate: [][]byte{der, k.authority.Leaf.Raw}, PrivateKey: key}},
 	}), nil
 }

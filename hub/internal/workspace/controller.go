@@ -19,6 +19,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/operator"
@@ -35,6 +36,7 @@ const (
 type reconciler struct {
 	client   client.Client
 	events   events.EventRecorder
+	origins  origin.Layout
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
 	idle     *idle.Monitor
@@ -72,7 +74,7 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	}
 	// Entering before planning means that room freed meanwhile is not missed.
 	r.waiting.enter(ws)
-	p := &plan{workspace: ws, id: ws.Status.ID, placement: activePlacement(&ws.Status)}
+	p := &plan{workspace: ws, origins: r.origins, id: ws.Status.ID, placement: activePlacement(&ws.Status)}
 	recorded := *p
 	r.commitments.note(&recorded)
 	if err = r.plan(ctx, p); err == nil && p.finished {

@@ -12,6 +12,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/pkg/link"
@@ -22,6 +23,7 @@ const deliveryPatience = 5 * time.Second
 
 // plan is all that one pass has found and decided. Status is a pure function of it.
 type plan struct {
+	origins   origin.Layout
 	workspace *berth.Workspace
 	id        string
 	// placement is nil while the workspace has no member. It is replaced, never changed in place.

@@ -17,6 +17,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/scheduler"
@@ -31,7 +32,7 @@ const (
 )
 
 // Setup adds the Workspace controller. It needs the indexes of packages member and operation.
-func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger, monitor *idle.Monitor) error {
+func Setup(ctx context.Context, mgr manager.Manager, origins origin.Layout, exchange *delivery.Exchange, ledger *scheduler.Ledger, monitor *idle.Monitor) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, indexByKind, func(object client.Object) []string {
 		ws, _ := object.(*berth.Workspace)
 		return []string{string(ws.Spec.Kind)}
@@ -42,6 +43,7 @@ func Setup(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange
 	r := &reconciler{
 		client:         mgr.GetClient(),
 		events:         mgr.GetEventRecorder("berth-hub"),
+		origins:        origins,
 		exchange:       exchange,
 		ledger:         ledger,
 		idle:           monitor,

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
@@ -35,6 +36,9 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 		status.Storage = p.reported.Status.Storage
 	}
 	status.Storage.ClaimName = p.homeClaim
+	if p.resolution != nil {
+		status.URL = p.origins.StatusURL(types.NamespacedName{Namespace: ws.Namespace, Name: ws.Name}, p.resolution.Template.Image.Ports)
+	}
 	if !ws.Spec.Paused {
 		status.PauseTime = 0
 	} else if status.PauseTime == 0 {

@@ -1,4 +1,7 @@
 {{- $annotations := deepCopy .Values.podAnnotations }}
+{{- with .Values.oidc.caBundle }}
+{{- $_ := set $annotations "checksum/oidc-ca-bundle" (sha256sum .) }}
+{{- end }}
 {{- with .Values.nats.caBundle }}
 {{- /* The bundle is read at start, so a new one must replace the pod. */}}
 {{- $_ := set $annotations "checksum/ca-bundle" (sha256sum .) }}
@@ -41,6 +44,7 @@ spec:
             - --listen=:8443
             - --webhook-listen=:9443
             - --member-grace={{ .Values.memberGrace }}
+            {{- include "berth-hub.gateway.args" . | trim | nindent 12 }}
             {{- with .Values.url }}
             - {{ print "--url=" . | quote }}
             {{- end }}
@@ -79,6 +83,7 @@ spec:
             {{- else if $s3.caBundle }}
             - {name: store-ca, mountPath: /etc/berth/store, readOnly: true}
             {{- end }}
+            {{- include "berth-hub.gateway.mounts" . | trim | nindent 12 }}
             {{- if .Values.nats.caBundle }}
             - {name: nats-ca, mountPath: /etc/berth/nats, readOnly: true}
             {{- end }}
@@ -93,6 +98,7 @@ spec:
         - name: store-ca
           configMap: {name: berth-hub-store-ca}
         {{- end }}
+        {{- include "berth-hub.gateway.volumes" . | trim | nindent 8 }}
         {{- if .Values.nats.caBundle }}
         - name: nats-ca
           configMap: {name: berth-hub-nats-ca}

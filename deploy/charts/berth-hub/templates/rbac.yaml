@@ -41,6 +41,10 @@ rules:
   - apiGroups: [berth.dev]
     resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, memberclusters/status, localstorages/status]
     verbs: [update, patch]
+  # The policy berth-workspace-owner lets only owners and admins change a workspace.
+  - apiGroups: [berth.dev]
+    resources: [workspaces]
+    verbs: [administer]
   # Operations are removed some time after they end.
   - apiGroups: [berth.dev]
     resources: [workspaceoperations]
@@ -56,7 +60,7 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Admission asks whether a workspace's author may read what it names.
+  # Admission asks whether a workspace's author may read what it names, and the gateway who may enter.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -65,6 +69,11 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [berth-hub]
     verbs: [get, list, watch, update, patch]
+  # And into its APIService.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.connect.berth.dev]
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

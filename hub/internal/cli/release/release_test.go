@@ -98,7 +98,7 @@ func checkRestricted(t *testing.T, pod corev1.PodTemplateSpec) {
 
 func TestChartsRenderTheSameRestrictedPod(t *testing.T) {
 	shared := []string{"--namespace=berth-system", "--metrics-listen=:8080", "--leader-elect=true", "--log-level=info"}
-	hub := slices.Concat(shared, []string{"--listen=:8443", "--webhook-listen=:9443", "--member-grace=15s"})
+	hub := slices.Concat(shared, []string{"--listen=:8443", "--webhook-listen=:9443", "--member-grace=15s", "--link-lifetime=2m", "--session-lifetime=12h"})
 	agent := slices.Concat(shared, []string{"--hub-url=https://hub.test", "--token-secret=berth-join-token"})
 	for name, tc := range map[string]struct {
 		chart, values string
@@ -159,11 +159,14 @@ func TestNewCABundleReplacesThePod(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for name, tc := range map[string]struct{ chart, values, want string }{
-		"a misspelt key":           {release.Hub, "imgae: x", "imgae"},
-		"a URL without TLS":        {release.Hub, "url: http://hub.test", "/url"},
-		"NATS without WebSocket":   {release.Hub, "nats: {url: 'nats://nats.test'}", "/nats/url"},
-		"no hub":                   {release.Agent, "", "hubURL"},
-		"credentials in the clear": {release.Agent, agentURL + "proxy: {url: 'http://a:b@proxy.test'}", "/proxy/url"},
+		"a misspelt key":                      {release.Hub, "imgae: x", "imgae"},
+		"a URL without TLS":                   {release.Hub, "url: http://hub.test", "/url"},
+		"NATS without WebSocket":              {release.Hub, "nats: {url: 'nats://nats.test'}", "/nats/url"},
+		"a domain with no URL":                {release.Hub, "gateway: {domain: berth.test}", "gateway.url"},
+		"an issuer with no client":            {release.Hub, "{url: 'https://hub.test', oidc: {issuer: 'https://id.test'}}", "oidc.clientID"},
+		"a certificate for the members' name": {release.Hub, "{url: 'https://hub.test', gateway: {url: 'https://hub.test:443', tlsSecret: tls}}", "another host name"},
+		"no hub":                              {release.Agent, "", "hubURL"},
+		"credentials in the clear":            {release.Agent, agentURL + "proxy: {url: 'http://a:b@proxy.test'}", "/proxy/url"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := newRelease(t, tc.chart, tc.values).Render(t.Context()); err == nil || !strings.Contains(err.Error(), tc.want) {

@@ -1,0 +1,47 @@
+# Roles for people. The chart binds none. Bound in a namespace, a role gives nothing that is cluster-scoped.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-catalog
+  labels:
+    {{- include "berth-hub.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [berth.dev]
+    resources: [workspacekinds, memberclusters, localstorages]
+    verbs: [get, list, watch]
+{{- range $role := list "viewer" "user" "admin" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-{{ $role }}
+  labels:
+    {{- include "berth-hub.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [berth.dev]
+    resources: [workspaces, workspaceoperations, workspacekinds, memberclusters, localstorages]
+    verbs: [get, list, watch]
+  {{- if ne $role "viewer" }}
+  # Admission narrows changes to the user's own workspaces, and the hub narrows entry to those and shared ones.
+  - apiGroups: [berth.dev]
+    resources: [workspaces]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [berth.dev]
+    resources: [workspaceoperations]
+    verbs: [create]
+  - apiGroups: [connect.berth.dev]
+    resources: [workspaces/proxy, workspaces/exec, workspaces/log]
+    verbs: [get]
+  - apiGroups: [connect.berth.dev]
+    resources: [workspaces/link]
+    verbs: [create]
+  {{- end }}
+  {{- if eq $role "admin" }}
+  - apiGroups: [berth.dev]
+    resources: [workspaces]
+    verbs: [administer]
+  - apiGroups: [berth.dev]
+    resources: [workspaces, workspaceoperations, workspacekinds, memberclusters, localstorages]
+    verbs: [create, update, patch, delete, deletecollection]
+  {{- end }}
+{{- end }}

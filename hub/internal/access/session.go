@@ -1,0 +1,114 @@
+package access
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// A browser keeps 4 KiB in a cookie, so a user with many groups needs several.
+	cookieBytes       = 3800
+	maxSessionCookies = 6
+
+	hostCookiePrefix = "__Host-berth-"
+	pathCookiePrefix = "__Secure-berth-"
+)
+
+// IsOwnCookie reports whether a cookie's name is one of the hub's, which no workspace may see or set.
+func IsOwnCookie(name string) bool {
+	name = strings.ToLower(strings.TrimSpace(name))
+	return strings.HasPrefix(name, strings.ToLower(hostCookiePrefix)) || strings.HasPrefix(name, strings.ToLower(pathCookiePrefix))
+}
+
+// Scope is the one workspace that a session opens.
+type Scope struct {
+	Workspace types.NamespacedName
+	// Path is where its cookies are sent: "/" if the workspace has an origin of its own.
+	Path string
+}
+
+// cookieName has a prefix with which browsers, if they can, keep other hosts from setting the cookie.
+func (s Scope) cookieName(name string) string {
+	if s.Path == "/" {
+		return hostCookiePrefix + name
+	}
+	return pathCookiePrefix + name
+}
+
+func (s Scope) sessionCookie(part int) string { return s.cookieName("session-" + strconv.Itoa(part)) }
+
+func (s Scope) purpose() string { return "session " + s.Workspace.String() }
+
+// setCookie removes the cookie if the value is empty.
+func (s Scope) setCookie(w http.ResponseWriter, name, value string, lifetime time.Duration) {
+	cookie := &http.Cookie{
+		Name: name, Value: value, Path: s.Path, MaxAge: int(lifetime.Seconds()) + 1,
+		Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	}
+	if value == "" {
+		cookie.MaxAge = -1
+	}
+	http.SetCookie(w, cookie)
+}
+
+// Session is a browser's sign-in to one workspace. It says who the user is, and grants nothing.
+type Session struct {
+	User    User
+	Expires time.Time
+}
+
+// Sessions keeps sessions in cookies.
+type Sessions struct {
+	Sealer   Sealer
+	Lifetime time.Duration
+}
+
+// Start signs the browser in, in place of whoever was.
+func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, user User) error {
+	sealed := seal(s.Sealer, scope.purpose(), user, time.Now().Add(s.Lifetime))
+	parts := slices.Collect(slices.Chunk([]byte(sealed), cookieBytes))
+	if len(parts) > maxSessionCookies {
+		return fmt.Errorf("the %d groups of user %q need %d bytes of cookies, and the limit is %d; an admin must have fewer groups sent",
+			len(user.Groups), user.Name, len(sealed), cookieBytes*maxSessionCookies)
+	}
+	for i, part := range parts {
+		scope.setCookie(w, scope.sessionCookie(i), string(part), s.Lifetime)
+	}
+	removeSessionCookies(w, r, scope, len(parts))
+	return nil
+}
+
+// End signs the browser out.
+func (Sessions) End(w http.ResponseWriter, r *http.Request, scope Scope) {
+	removeSessionCookies(w, r, scope, 0)
+}
+
+func removeSessionCookies(w http.ResponseWriter, r *http.Request, scope Scope, from int) {
+	for i := from; i < maxSessionCookies; i++ {
+		if _, err := r.Cookie(scope.sessionCookie(i)); err == nil {
+			scope.setCookie(w, scope.sessionCookie(i), "", 0)
+		}
+	}
+}
+
+// Find returns the request's session, unless it is absent, expired, forged or for another workspace.
+func (s Sessions) Find(r *http.Request, scope Scope) (Session, bool) {
+	var sealed strings.Builder
+	for i := range maxSessionCookies {
+		cookie, err := r.Cookie(scope.sessionCookie(i))
+		if err != nil {
+			break
+		}
+		if sealed.WriteString(cookie.Value); len(cookie.Value) < cookieBytes {
+			break
+		}
+	}
+	user, expires, ok := unseal[User](s.Sealer, scope.purpose(), sealed.String())
+	return Session{user, expires}, ok
+}
