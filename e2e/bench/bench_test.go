@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -38,7 +39,7 @@ func TestOnlyEnforcedLimitsFailTheRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var table strings.Builder
-			err := report(&table, limits(), tc.measured)
+			err := report(&table, slices.DeleteFunc(limits(), func(l limit) bool { return l.row != rowHubWrites && l.row != rowCPU }), tc.measured)
 			if (err != nil) != tc.fails || !strings.Contains(strings.Join(strings.Fields(table.String()), " "), tc.row) {
 				t.Errorf("got %v and\n%swant the row %s", err, &table, tc.row)
 			}

@@ -20,6 +20,11 @@ const (
 	rowClaimBound    row = "A local claim, from the choice of its node to Bound, median"
 	rowUnbound       row = "Of 100 claims at once, on disks with room for just that many: not bound"
 	rowOverCommitted row = "Disks over-committed by those claims and 10 more"
+	rowAddedLatency  row = "Time that the gateway adds to a plain TLS proxy's, median"
+	rowDownload      row = "Time of a download, against that proxy's"
+	rowUpload        row = "Time of an upload, against that proxy's"
+	rowMemoryGrowth  row = "Growth of the hub's or the agent's memory in a large transfer"
+	rowSocketsLost   row = "WebSockets that did not stay open"
 )
 
 // figures are measurements, each in the unit of its row's limit.
@@ -45,6 +50,11 @@ func limits() []limit {
 		{row: rowClaimBound, unit: " ms", max: 1000, enforced: true},
 		{row: rowUnbound, enforced: true},
 		{row: rowOverCommitted, enforced: true},
+		{row: rowAddedLatency, unit: " ms", max: 1, enforced: true},
+		{row: rowDownload, unit: "x", max: 2, enforced: true},
+		{row: rowUpload, unit: "x", max: 2, enforced: true},
+		{row: rowMemoryGrowth, unit: " MiB", max: 32, enforced: true},
+		{row: rowSocketsLost, enforced: true},
 	}
 }
 

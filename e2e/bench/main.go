@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,8 +25,9 @@ import (
 const maxCount = 20_000
 
 type options struct {
-	bin                        string
+	bin, only                  string
 	unitWrites, samples, burst int
+	transferMiB, sockets       int
 	timeout                    time.Duration
 }
 
@@ -35,16 +37,24 @@ type benchmark struct {
 	run  func(ctx context.Context, r *rig, details io.Writer) (figures, error)
 }
 
+// benchmarks has the gateway last, since its WebSockets would count in the burst's peak memory.
 func benchmarks() []benchmark {
-	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}}
+	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}}
 }
 
 func main() {
+	if len(os.Args) > 1 && (os.Args[1] == workspaceServer || os.Args[1] == plainProxy) {
+		fmt.Fprintln(os.Stderr, runServer(os.Args[1], os.Args[2:]))
+		os.Exit(1)
+	}
 	var o options
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims or gateway")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
 	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
 	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")
+	flag.IntVar(&o.transferMiB, "transfer", 2048, "the MiB that pass through the gateway each way while memory is watched")
+	flag.IntVar(&o.sockets, "sockets", 2000, "the WebSockets that are held open through the gateway")
 	flag.DurationVar(&o.timeout, "timeout", 10*time.Minute, "the time after which the run fails")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
@@ -55,12 +65,19 @@ func main() {
 	}
 }
 
+func (o options) chosen() []benchmark {
+	return slices.DeleteFunc(benchmarks(), func(b benchmark) bool { return o.only != "" && b.name != o.only })
+}
+
 func (o options) validate() error {
+	counts := []int{o.unitWrites, o.samples, o.burst, o.transferMiB, o.sockets}
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
-	case min(o.unitWrites, o.samples, o.burst) < 1 || max(o.unitWrites, o.samples, o.burst) > maxCount:
-		return fmt.Errorf("-unit-writes, -samples and -burst must be from 1 to %d", maxCount)
+	case slices.Min(counts) < 1 || slices.Max(counts) > maxCount:
+		return fmt.Errorf("-unit-writes, -samples, -burst, -transfer and -sockets must be from 1 to %d", maxCount)
+	case len(o.chosen()) == 0:
+		return fmt.Errorf("there is no benchmark %q; see -help", o.only)
 	case runtime.GOOS != "linux":
 		return errors.New("CPU time and memory are read from /proc, so this needs Linux")
 	}
@@ -88,7 +105,8 @@ func run(o options) error {
 		return err
 	}
 	fmt.Printf("\nW = %.2f ms on %d cores; %d samples, a burst of %d\n\n", w.Seconds()*1000, runtime.NumCPU(), o.samples, o.burst)
-	return errors.Join(err, report(os.Stdout, limits(), measured))
+	due := slices.DeleteFunc(limits(), func(l limit) bool { _, found := measured[l.row]; return o.only != "" && !found })
+	return errors.Join(err, report(os.Stdout, due, measured))
 }
 
 // measure returns the figures of the benchmarks that ended well, even if a later one did not.
@@ -102,7 +120,7 @@ func measure(ctx context.Context, o options, w time.Duration) (measured figures,
 		return nil, fmt.Errorf("starting: %w", errors.Join(err, context.Cause(ctx)))
 	}
 	measured = figures{}
-	for _, b := range benchmarks() {
+	for _, b := range o.chosen() {
 		fmt.Fprintln(os.Stderr, "Running", b.name)
 		found, err := b.run(ctx, r, os.Stdout)
 		if err != nil {

@@ -25,7 +25,7 @@ const (
 	clockTick = 10 * time.Millisecond
 )
 
-// process is a hub or an agent, running from bin/ under its chart's ServiceAccount.
+// process is a program that the benchmark has started.
 type process struct {
 	name string
 	pid  int
@@ -42,22 +42,27 @@ func findPrograms(bin string) error {
 	return nil
 }
 
-// launch starts the program for the cluster. If it ends before it is stopped, the run fails.
+// launch starts a program from bin/ under its chart's ServiceAccount in the cluster.
 func (r *rig) launch(ctx context.Context, program string, cluster *stack.Cluster, args ...string) (*process, error) {
 	kubeconfig := filepath.Join(r.secrets, cluster.Name)
 	path, err := filepath.Abs(filepath.Join(r.bin, program))
 	if err := errors.Join(err, writeKubeconfig(cluster, kubeconfig)); err != nil {
 		return nil, err
 	}
-	logFile, err := os.Create(filepath.Join(r.logs, cluster.Name+".log"))
+	return r.spawn(ctx, cluster.Name, path, append(args, "--kubeconfig="+kubeconfig, "--namespace="+stack.Namespace, "--metrics-listen=127.0.0.1:0"))
+}
+
+// spawn starts a process that logs under the name. If it ends before it is stopped, the run fails.
+func (r *rig) spawn(ctx context.Context, name, path string, args []string, files ...*os.File) (*process, error) {
+	logFile, err := os.Create(filepath.Join(r.logs, name+".log"))
 	if err != nil {
 		return nil, err
 	}
 	defer logFile.Close()
 	ctx, cancel := context.WithCancel(ctx)
-	cmd := exec.CommandContext(ctx, path, append(args, "--kubeconfig="+kubeconfig, "--namespace="+stack.Namespace, "--metrics-listen=127.0.0.1:0")...)
+	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = []string{} // so that no proxy or GOGC of the caller's changes the figures
-	cmd.Stdout, cmd.Stderr = logFile, logFile
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = logFile, logFile, files
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	if err := cmd.Start(); err != nil {
 		cancel()
@@ -67,10 +72,10 @@ func (r *rig) launch(ctx context.Context, program string, cluster *stack.Cluster
 	go func() {
 		defer close(ended)
 		if _ = cmd.Wait(); ctx.Err() == nil {
-			r.fail(fmt.Errorf("%s of cluster %s ended: %s", program, cluster.Name, cmd.ProcessState))
+			r.fail(fmt.Errorf("%s (%s) ended: %s", filepath.Base(path), name, cmd.ProcessState))
 		}
 	}()
-	return &process{name: cluster.Name, pid: cmd.Process.Pid, stop: func() { cancel(); <-ended }}, nil
+	return &process{name: name, pid: cmd.Process.Pid, stop: func() { cancel(); <-ended }}, nil
 }
 
 func writeKubeconfig(cluster *stack.Cluster, path string) error {
@@ -100,15 +105,19 @@ func (p *process) cpuTime() (time.Duration, error) {
 }
 
 // peakMiB returns the most resident memory that the process has had.
-func (p *process) peakMiB() (float64, error) {
+func (p *process) peakMiB() (float64, error) { return p.memoryMiB("VmHWM:") }
+
+func (p *process) residentMiB() (float64, error) { return p.memoryMiB("VmRSS:") }
+
+func (p *process) memoryMiB(field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
 	if err != nil {
 		return 0, err
 	}
 	var kib float64
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	if _, err := fmt.Sscan(peak, &kib); err != nil {
-		return 0, fmt.Errorf("reading the peak memory of %s: %w", p.name, err)
+	_, rest, _ := strings.Cut(string(status), field)
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		return 0, fmt.Errorf("reading the memory of %s: %w", p.name, err)
 	}
 	return kib / 1024, nil
 }

@@ -38,6 +38,7 @@ type rig struct {
 	hub           *process
 	agents        []*process
 	secrets, logs string
+	ownAddress    string
 	created       atomic.Int32
 }
 
@@ -51,9 +52,13 @@ func (r *rig) start(ctx context.Context) (err error) {
 	if r.logs, err = newLogDir(); err != nil {
 		return err
 	}
+	if r.ownAddress, err = findOwnAddress(); err != nil {
+		return err
+	}
 	members := []string{"east", "north", "west"}
 	r.clusters, err = stack.Start(ctx, stack.Options{
-		Members: members, StandIns: []standin.StandIn{standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{}}, Log: logr.Discard(),
+		Members: members, Log: logr.Discard(),
+		StandIns: []standin.StandIn{standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{Address: r.podAddress}},
 	})
 	if err != nil {
 		return err
@@ -90,7 +95,7 @@ func (r *rig) startHub(ctx context.Context) (url string, err error) {
 		return "", err
 	}
 	port, webhook := addresses[0], addresses[1]
-	if r.hub, err = r.launch(ctx, hubProgram, &hub.Cluster, "--listen="+port, "--webhook-listen="+webhook); err != nil {
+	if r.hub, err = r.launch(ctx, hubProgram, &hub.Cluster, "--listen="+port, "--gateway-url=https://"+port, "--webhook-listen="+webhook); err != nil {
 		return "", err
 	}
 	hub.Webhook.SetTarget(webhook)
