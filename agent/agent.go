@@ -57,6 +57,8 @@ type Options struct {
 	Image string
 	// ImagePullPolicy is that image's. Defaults to IfNotPresent.
 	ImagePullPolicy corev1.PullPolicy
+	// TransfersPerNode is how many homes a node saves or restores in bulk at once. Defaults to 2.
+	TransfersPerNode int
 	// Pods is how workspaces' pods are reached.
 	Pods Pods
 	// NetworkPolicy says who else may connect to them.
@@ -99,6 +101,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 }
 
 func newManager(config *rest.Config, options Options, registry prometheus.Registerer) (mcmanager.Manager, error) {
+	if options.TransfersPerNode < 0 {
+		return nil, fmt.Errorf("the number of transfers per node must be positive, not %d", options.TransfersPerNode)
+	}
 	route, err := options.route()
 	if err != nil {
 		return nil, err
@@ -122,6 +127,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	}
 	if err := workspace.Setup(mgr, workspace.Options{
 		Image: options.Image, ImagePullPolicy: options.ImagePullPolicy, DialPod: options.Pods.Dial,
+		Namespace: options.Namespace, Hub: route, TransfersPerNode: options.TransfersPerNode,
 		AllowFrom: options.NetworkPolicy.peers(options.Namespace),
 	}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
@@ -159,9 +165,9 @@ func cacheOptions() cache.Options {
 }
 
 // kinds is the table of everything that crosses the link.
-func kinds(member cluster.Cluster, namespace string, use *activity.Source) map[link.Kind]uplink.Source {
+func kinds(member cluster.Cluster, namespace string, use *activity.Source, hub *atomic.Pointer[uplink.Peer]) map[link.Kind]uplink.Source {
 	return map[link.Kind]uplink.Source{
-		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace},
+		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace, Hub: hub},
 		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
 		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
 		link.KindClaim:           assignment.Claims{Cluster: member},
@@ -192,13 +198,15 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, op
 	pods, tracker := options.Pods, &activity.Tracker{}
 	way := &entry.Entry{Cache: member.GetCache(), Dial: pods.Dial, Runner: pods.Runner, SSH: sshlaunch.New(pods.SSHServers), Tracker: tracker}
 	use := activity.NewSource(member.GetCache(), tracker, activity.Prober{Dial: pods.Dial, Runner: pods.Runner})
+	var hub atomic.Pointer[uplink.Peer]
 	err = uplink.Run(ctx, uplink.Config{
 		Client:            direct,
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
-		Kinds:             kinds(member, options.Namespace, use),
+		Kinds:             kinds(member, options.Namespace, use, &hub),
 		Open:              way.Open,
+		Met:               func(peer uplink.Peer) { hub.Store(&peer) },
 		KubernetesVersion: version.GitVersion,
 		Now:               options.Now,
 		Registry:          registry,

@@ -42,6 +42,7 @@ func main() {
 	flag.StringVar(&options.Image, "image", "", "Berth's own image, for node daemons, sidecars and clean-up Jobs")
 	flag.StringVar((*string)(&options.ImagePullPolicy), "image-pull-policy", "IfNotPresent", "that image's pull policy")
 	options.NetworkPolicy.AddFlags(flag.CommandLine)
+	flag.IntVar(&options.TransfersPerNode, "transfers-per-node", 2, "how many homes a node saves or restores in bulk at once")
 	flag.Func("ca-file", "a PEM bundle of further CAs, for a proxy or an ingress on the way to the hub", func(path string) (err error) {
 		options.ExtraCAs, err = os.ReadFile(path) //nolint:gosec // The admin chooses the path.
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,10 +26,20 @@ type Workspaces struct {
 	Cluster cluster.Cluster
 	// Namespace is the agent's own, which holds the orders' credentials for the hub's store.
 	Namespace string
+	// Hub is the hub that the link is with. It holds nil until there has been one.
+	Hub *atomic.Pointer[uplink.Peer]
 }
 
 func (w Workspaces) grants() grant.Vault {
 	return grant.Vault{Client: w.Cluster.GetClient(), Namespace: w.Namespace}
+}
+
+func (w Workspaces) keepGrant(ctx context.Context, item link.Item, access link.StoreAccess) error {
+	hub := w.Hub.Load()
+	if hub == nil {
+		return errors.New("credentials for the store came before the link to the hub")
+	}
+	return w.grants().Put(ctx, item.ID, item.Epoch, grant.Grant{StoreAccess: access, Member: hub.Member, Authority: hub.Authority})
 }
 
 var _ uplink.Store = Workspaces{}
@@ -66,11 +77,11 @@ func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, err
 	}
 	stamped, _ := stampOf(&assigned, key)
 	if stamped.Granted && assigned.DeletionTimestamp.IsZero() {
-		_, found, err := w.grants().Get(ctx, assigned.Name, stamped.Epoch)
+		held, found, err := w.grants().Get(ctx, assigned.Name, stamped.Epoch)
 		if err != nil {
 			return nil, err
 		}
-		if !found {
+		if hub := w.Hub.Load(); !found || hub != nil && hub.Authority != held.Authority {
 			stamped.Revision = "" // so that the hub delivers it again
 		}
 	}
@@ -107,7 +118,7 @@ func (w Workspaces) Apply(ctx context.Context, item link.Item) error {
 		return nil // there is nothing to hold still
 	case order.Store != nil:
 		// First, so that no copy is ever without the credentials of its epoch.
-		if err := w.grants().Put(ctx, item.ID, item.Epoch, *order.Store); err != nil {
+		if err := w.keepGrant(ctx, item, *order.Store); err != nil {
 			return err
 		}
 	case held.Granted && order.Copy == nil:

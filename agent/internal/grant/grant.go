@@ -18,10 +18,20 @@ import (
 )
 
 const (
-	keyEpoch    = "epoch"
-	keyGrant    = "grant"
-	keyPassword = "password"
+	keyEpoch     = "epoch"
+	keyGrant     = "grant"
+	keyPassword  = "password"
+	keyMember    = "member"
+	keyAuthority = "ca.crt"
 )
+
+// Grant is a copy's access to the store of the hub that gave it.
+type Grant struct {
+	link.StoreAccess
+
+	// Member is the name by which that hub knows this cluster, and Authority its CA in PEM, if known.
+	Member, Authority string
+}
 
 // Vault holds one grant for each workspace.
 type Vault struct {
@@ -39,18 +49,24 @@ func (v Vault) read(ctx context.Context, id string) (*corev1.Secret, error) {
 }
 
 // Get returns the workspace's grant, if the one that it has is for the epoch.
-func (v Vault) Get(ctx context.Context, id string, epoch int64) (access link.StoreAccess, found bool, err error) {
+func (v Vault) Get(ctx context.Context, id string, epoch int64) (held Grant, found bool, err error) {
 	secret, err := v.read(ctx, id)
 	if err != nil || string(secret.Data[keyEpoch]) != strconv.FormatInt(epoch, 10) {
-		return access, false, err
+		return held, false, err
 	}
-	return link.StoreAccess{Grant: string(secret.Data[keyGrant]), Password: string(secret.Data[keyPassword])}, true, nil
+	return Grant{
+		StoreAccess: link.StoreAccess{Grant: string(secret.Data[keyGrant]), Password: string(secret.Data[keyPassword])},
+		Member:      string(secret.Data[keyMember]), Authority: string(secret.Data[keyAuthority]),
+	}, true, nil
 }
 
 // Put replaces the workspace's grant.
-func (v Vault) Put(ctx context.Context, id string, epoch int64, access link.StoreAccess) error {
+func (v Vault) Put(ctx context.Context, id string, epoch int64, given Grant) error {
 	secret, err := v.read(ctx, id)
-	data := map[string][]byte{keyEpoch: strconv.AppendInt(nil, epoch, 10), keyGrant: []byte(access.Grant), keyPassword: []byte(access.Password)}
+	data := map[string][]byte{
+		keyEpoch: strconv.AppendInt(nil, epoch, 10), keyGrant: []byte(given.Grant), keyPassword: []byte(given.Password),
+		keyMember: []byte(given.Member), keyAuthority: []byte(given.Authority),
+	}
 	if err != nil || maps.EqualFunc(secret.Data, data, bytes.Equal) {
 		return err
 	}

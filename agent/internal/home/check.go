@@ -30,6 +30,8 @@ func (h *Home) checkStillThere() error {
 	accept := fmt.Sprintf("run on the member: kubectl annotate --overwrite -n %s pvc %s %s%s={}", namespace, name, recordPrefix, h.ws.Name)
 	r, recorded := h.record()
 	switch {
+	case h.ws.Spec.Storage.Async():
+		return nil // the store has the real one, and no pod starts before it is restored
 	case h.claim == nil && h.held():
 		return fail(berth.ReasonHomeLost, "claim %q held the home and is gone, and Berth puts no empty home in its place; "+
 			"restore the claim, then %s; %s", name, accept, orDelete)

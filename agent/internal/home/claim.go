@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +19,11 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// provision gives the home its place on a claim. A workspace that has only ever been paused has none.
+// provision gives the home its place on a claim. A workspace that has only ever been paused has none,
+// unless there are files to receive or to send.
 func (h *Home) provision(ctx context.Context) error {
 	_, recorded := h.record()
-	if !recorded && h.ws.Spec.Paused {
+	if !recorded && h.ws.Spec.Paused && h.ws.Spec.Copy == nil {
 		return nil
 	}
 	if !recorded && h.shared() {
@@ -66,8 +68,11 @@ func (h *Home) createClaim(ctx context.Context) error {
 
 // enter writes on a claim what is known of the home.
 func (h *Home) enter(claim *corev1.PersistentVolumeClaim) {
-	r, _ := h.record()
+	r, recorded := h.record()
 	r.Retained = false
+	if !recorded && h.ws.Status.Storage.ClaimName != "" && h.ws.Status.Storage.Capacity != nil {
+		r.Remade = time.Now().UTC().Truncate(time.Second)
+	}
 	if isBound(claim) {
 		r.Volume = claim.Spec.VolumeName
 	}

@@ -69,7 +69,7 @@ func (h *Home) deleteClaim(ctx context.Context) error {
 	return nil
 }
 
-// perWorkspace is a home with a claim of its own.
+// perWorkspace is a home with a claim of its own, Async or not.
 type perWorkspace struct{ home *Home }
 
 func (s perWorkspace) Provision(ctx context.Context) error { return s.home.provision(ctx) }

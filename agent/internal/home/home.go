@@ -62,7 +62,7 @@ type Home struct {
 	ws     *member.AssignedWorkspace
 	// pod is the workspace's, or nil.
 	pod *corev1.Pod
-	// want has no name unless the home is persistent.
+	// want has no name unless a claim holds the home.
 	want member.HomeClaim
 	// claim is the one of that name, or nil.
 	claim *corev1.PersistentVolumeClaim
@@ -73,7 +73,7 @@ type Home struct {
 // Observe finds the claim of a workspace's home.
 func Observe(ctx context.Context, m Member, ws *member.AssignedWorkspace, pod *corev1.Pod) (*Home, error) {
 	h := &Home{member: m, ws: ws, pod: pod}
-	if !ws.Spec.Storage.Persistent() {
+	if !ws.Spec.Storage.OnClaim() {
 		return h, nil
 	}
 	name, err := h.lastClaim(ctx)
@@ -96,7 +96,7 @@ func Observe(ctx context.Context, m Member, ws *member.AssignedWorkspace, pod *c
 // Strategy returns the strategy of the workspace's type of home.
 func (h *Home) Strategy() Strategy {
 	switch {
-	case !h.ws.Spec.Storage.Persistent():
+	case !h.ws.Spec.Storage.OnClaim():
 		return ephemeral{}
 	case h.shared():
 		return common{h}
@@ -110,7 +110,7 @@ func (h *Home) Plan(ctx context.Context) (render.Storage, error) {
 	plan := render.Storage{Image: h.member.Image}
 	claims := namedClaims(h.ws)
 	if h.want.Name != "" {
-		plan.Claim, plan.Group = h.want.Name, h.group()
+		plan.Claim, plan.Group, plan.Unbound = h.want.Name, h.group(), !h.Bound()
 	}
 	if h.shared() {
 		claims = append([]string{h.want.Name}, claims...)
@@ -120,9 +120,37 @@ func (h *Home) Plan(ctx context.Context) (render.Storage, error) {
 	return plan, err
 }
 
+// Bound reports whether the home's claim has a volume.
+func (h *Home) Bound() bool { return h.claim != nil && h.claim.Spec.VolumeName != "" }
+
+// Recorded reports whether the home has its place on a claim.
+func (h *Home) Recorded() bool {
+	_, recorded := h.record()
+	return recorded
+}
+
+// Blank reports whether a stopped copy has no volume with files. The Active copy of a home that was lost
+// is not blank, unless the store has its files.
+func (h *Home) Blank(ctx context.Context) (bool, error) {
+	blank := func() bool { return !h.Bound() || h.shared() && !h.Recorded() }
+	spec := &h.ws.Spec
+	switch {
+	case h.want.Name == "":
+		return true, nil
+	case !blank(), h.held() && !spec.Storage.Async() && spec.Copy.Role == berth.PlacementActive:
+		return false, nil
+	}
+	claim, err := h.findClaim(ctx, h.member.Live, h.want.Name)
+	if err != nil {
+		return false, err
+	}
+	h.claim = claim
+	return blank(), nil
+}
+
 // ClaimName returns the name of the claim that holds, or is to hold, a workspace's persistent home.
 func ClaimName(ws *member.AssignedWorkspace) string {
-	if !ws.Spec.Storage.Persistent() {
+	if !ws.Spec.Storage.OnClaim() {
 		return ""
 	}
 	return member.HomeClaimFor(ws.Name, ws.Spec.Storage, ws.Spec.Defaults, heldBy(ws)).Name
@@ -176,7 +204,7 @@ func (h *Home) findClaim(ctx context.Context, from client.Reader, name string) (
 	return claim, err
 }
 
-// ephemeral is also the strategy of a workspace without a managed home. The pod's spec is all of it.
+// ephemeral is the strategy of any workspace whose home has no claim. The pod's spec is all of it.
 type ephemeral struct{}
 
 func (ephemeral) Provision(context.Context) error { return nil }

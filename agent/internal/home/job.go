@@ -100,7 +100,7 @@ func progress(job *batchv1.Job, pods []corev1.Pod) error {
 		newest := slices.MaxFunc(pods, func(a, b corev1.Pod) int {
 			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 		})
-		cause = trouble(&newest)
+		cause = Trouble(&newest)
 	}
 	for _, c := range job.Status.Conditions {
 		switch {
@@ -119,7 +119,8 @@ func progress(job *batchv1.Job, pods []corev1.Pod) error {
 		job.Name, cause, job.Namespace, job.Name)
 }
 
-func trouble(pod *corev1.Pod) string {
+// Trouble says what keeps one of Berth's own pods from its work, if anything does.
+func Trouble(pod *corev1.Pod) string {
 	const limit = 400
 	cause := pod.Status.Message
 	for _, c := range pod.Status.Conditions {
@@ -127,7 +128,7 @@ func trouble(pod *corev1.Pod) string {
 			cause = cmp.Or(cause, c.Message)
 		}
 	}
-	for _, c := range pod.Status.ContainerStatuses {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := c.State.Waiting; waiting != nil {
 			cause = cmp.Or(cause, waiting.Message)
 		}

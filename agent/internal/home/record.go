@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -39,6 +40,8 @@ type record struct {
 	Retained bool `json:"retained,omitempty"`
 	// Critical is true once a node has turned the clean-up Job's pod away.
 	Critical bool `json:"critical,omitempty"`
+	// Remade is when this claim took the place of one that had held an Async home.
+	Remade time.Time `json:"remade,omitzero"`
 }
 
 // recordOf takes a record that cannot be read for an empty one: the files may be there all the same.

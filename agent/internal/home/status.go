@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -43,9 +44,7 @@ func (h *Home) Status(usage *Usage) berth.StorageStatus {
 		}
 		notes = append(notes, fmt.Sprintf("claim %q or its disk has little space or few inodes left; delete files, or %s", h.want.Name, fix))
 	}
-	if h.note != "" {
-		notes = append(notes, h.note)
-	}
+	notes = slices.DeleteFunc(append(notes, h.remadeNote(), h.note), func(note string) bool { return note == "" })
 	status.Message = operator.Truncate(strings.Join(notes, "; "), maxMessage)
 	return status
 }

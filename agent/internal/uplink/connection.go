@@ -102,6 +102,7 @@ func (c *connection) connect(id identity) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	announcePeer(transport, id, c.config.Met)
 	interrupt := func(*nats.Conn) { signal(c.interrupted) }
 	note := func(_ *nats.Conn, err error) { c.noteNATSError(id, err) }
 	conn, err := link.Connect(c.config.Route.HubURL.JoinPath(link.NATSPath).String(), transport, id.member, key,

@@ -28,6 +28,8 @@ type Config struct {
 	Kinds       map[link.Kind]Source
 	// Open serves the tunnel's streams.
 	Open tunnel.Opener
+	// Met, if set, is told of the hub at each connection, before any item comes.
+	Met func(Peer)
 
 	KubernetesVersion string
 	// Now is the member's clock.

@@ -135,7 +135,7 @@ func (p *pass) ensureService(ctx context.Context) error {
 }
 
 func (p *pass) ensurePolicy(ctx context.Context) error {
-	want := render.NetworkPolicy(p.Workspace, p.allowFrom)
+	want := render.NetworkPolicy(p.Workspace, p.options.AllowFrom)
 	if want == nil {
 		return removeOwn[networkingv1.NetworkPolicy](ctx, p, kindPolicy, render.Name(p.Workspace))
 	}

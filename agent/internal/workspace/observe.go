@@ -42,7 +42,7 @@ func findOwn[T any, P pointer[T]](ctx context.Context, p *pass, from client.Read
 	return object, err
 }
 
-// observe finds the workspace's StatefulSet and pod.
+// observe finds the workspace's StatefulSet and pods.
 func (p *pass) observe(ctx context.Context) (err error) {
 	ws := p.Workspace
 	if p.Set, err = findOwn[appsv1.StatefulSet](ctx, p, p.client, kindStatefulSet, render.Name(ws)); err != nil {
@@ -51,8 +51,11 @@ func (p *pass) observe(ctx context.Context) (err error) {
 	if p.Pod, err = findOwn[corev1.Pod](ctx, p, p.client, kindPod, render.PodName(ws)); err != nil {
 		return err
 	}
+	if p.keeper, err = findOwn[corev1.Pod](ctx, p, p.client, kindPod, render.KeeperName(ws)); err != nil {
+		return err
+	}
 	// Others act on the news that a pod is gone, so it does not rest on a cache that may be behind.
-	if p.Pod == nil && (ws.DeletionTimestamp != nil || ws.Spec.Paused && ws.Status.State != berth.WorkspacePaused) {
+	if p.Pod == nil && (ws.DeletionTimestamp != nil || p.Stopped() && ws.Status.State != berth.WorkspacePaused) {
 		if p.Pod, err = findOwn[corev1.Pod](ctx, p, p.live, kindPod, render.PodName(ws)); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +18,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/berth-project/berth/agent/internal/home"
+	"github.com/berth-project/berth/agent/internal/homecopy"
 	"github.com/berth-project/berth/agent/internal/namespace"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
@@ -37,11 +37,12 @@ const (
 // quietStart is the age up to which the steps of a pod's healthy start are not worth a status write.
 const quietStart = 2 * time.Second
 
-// reconciler keeps nothing between passes but the disk use of each member's workspaces.
+// reconciler keeps nothing between passes but what the pods of each member's workspaces have told.
 type reconciler struct {
 	members mcmanager.Manager
 	options Options
 	meter   *home.Meter[mcreconcile.Request]
+	movers  *homecopy.Follower[mcreconcile.Request]
 }
 
 // pass is one look at one workspace. Its steps keep the facts up to date as they act.
@@ -53,9 +54,15 @@ type pass struct {
 	live client.Reader
 	home *home.Home
 	// usage is the home's latest, or nil.
-	usage *home.Usage
-	// allowFrom is that of the options.
-	allowFrom []networkingv1.NetworkPolicyPeer
+	usage   *home.Usage
+	options *Options
+	// keeper is the pod that works on the files apart from the workspace's own, or nil.
+	keeper *corev1.Pod
+	// follow returns what a pod's mover has told. It needs moverKey.
+	follow   func(pod *corev1.Pod, finish bool) homecopy.Report
+	moverKey string
+	// again, if set, is when another pass is due.
+	again time.Duration
 }
 
 // Reconcile brings a workspace's objects in line with its spec, and its status in line with them.
@@ -67,13 +74,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	ws := &member.AssignedWorkspace{}
 	if err := cluster.GetClient().Get(ctx, req.NamespacedName, ws); err != nil {
 		r.meter.Read(req, home.Gauge{})
+		r.movers.Follow(req, homecopy.Target{}, false)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{
-		Facts:     state.Facts{Workspace: ws, SetGeneration: ws.Status.StatefulSetGeneration},
-		client:    cluster.GetClient(),
-		live:      cluster.GetAPIReader(),
-		allowFrom: r.options.AllowFrom,
+		Facts:   state.Facts{Workspace: ws, SetGeneration: ws.Status.StatefulSetGeneration},
+		client:  cluster.GetClient(),
+		live:    cluster.GetAPIReader(),
+		options: &r.options,
 	}
 	if err := p.observe(ctx); err != nil {
 		return reconcile.Result{}, err
@@ -83,10 +91,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 		return reconcile.Result{}, err
 	}
 	p.usage = r.meter.Read(req, p.home.Gauge())
-	if ws.DeletionTimestamp == nil {
-		return p.conclude(ctx, p.converge(ctx))
+	p.recallCopy()
+	followed, done := false, false
+	p.follow = func(pod *corev1.Pod, finish bool) homecopy.Report {
+		followed = true
+		return r.movers.Follow(req, homecopy.TargetIn(string(req.ClusterName), pod, p.moverKey), finish)
 	}
-	done, err := p.finalize(ctx)
+	if ws.DeletionTimestamp == nil {
+		err = p.converge(ctx)
+	} else {
+		done, err = p.finalize(ctx)
+	}
+	if !followed && !isRace(err) {
+		p.follow(nil, false)
+	}
 	if done {
 		return reconcile.Result{}, nil
 	}
@@ -99,11 +117,12 @@ func (p *pass) converge(ctx context.Context) error {
 		return cmp.Or(p.stop(ctx), error(obstacle(berth.WorkspaceError, berth.ReasonRefusedByMember,
 			fmt.Sprintf("namespace %q is for Berth's own storage daemons; make the workspace in another", member.StorageNamespace))))
 	}
-	if ws.Spec.Paused {
+	if p.Stopped() {
 		// First, and from nothing that the template says, so that nothing else can keep it from applying.
-		return cmp.Or(p.stop(ctx), p.prepare(ctx), p.tendSet(ctx), p.tendPausedHome(ctx))
+		stopErr, unprepared := p.stop(ctx), p.prepare(ctx)
+		return cmp.Or(stopErr, unprepared, p.tendSet(ctx), p.tendStoppedCopy(ctx, unprepared))
 	}
-	storage, err := p.home.Plan(ctx)
+	storage, err := p.plan(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,7 +134,13 @@ func (p *pass) converge(ctx context.Context) error {
 	if p.Verdict == state.Keep && p.misplaced(want) {
 		p.Verdict = state.ReplaceStuck
 	}
-	if err := cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx), p.guardHome(ctx, p.home.Check())); err != nil {
+	if p.ForOtherEpoch(want.Spec.Template.Annotations) {
+		p.Verdict = state.Replace
+	}
+	if err = cmp.Or(p.restamp(ctx), p.tendSet(ctx), p.prepare(ctx)); err == nil {
+		err = p.guardHome(ctx, p.tendRunningCopy(ctx, &storage))
+	}
+	if err := cmp.Or(err, p.guardHome(ctx, p.home.Check())); err != nil {
 		return err
 	}
 	return p.run(ctx, want)
@@ -173,6 +198,8 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 		return reconcile.Result{}, err
 	}
 	switch {
+	case p.again > 0:
+		return reconcile.Result{RequeueAfter: p.again}, nil
 	case p.Obstacle == nil && status.Storage.Message == "":
 		return reconcile.Result{}, nil
 	case status.State == berth.WorkspacePaused || !p.Blocked() || status.Reason == berth.ReasonHomeLost:
@@ -190,7 +217,7 @@ func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Po
 	return pod != nil && time.Since(pod.CreationTimestamp.Time).Abs() < quietStart &&
 		before.Reason == berth.ReasonStarting && (after.Reason == berth.ReasonStarting || after.Reason == berth.ReasonNotReady) &&
 		before.ObservedGeneration == after.ObservedGeneration && before.StatefulSetGeneration == after.StatefulSetGeneration &&
-		before.Storage.ClaimName == after.Storage.ClaimName
+		before.Storage.ClaimName == after.Storage.ClaimName && equality.Semantic.DeepEqual(&before.Copy, &after.Copy)
 }
 
 // writeStatus replaces the whole status. It takes no lock, since the status has no other writer and

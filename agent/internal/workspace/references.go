@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-project/berth/agent/internal/home"
+	"github.com/berth-project/berth/agent/internal/workspace/render"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/operator"
@@ -23,6 +24,10 @@ func (p *pass) checkReferences(ctx context.Context) error {
 	spec := &p.Workspace.Spec
 	var missing []string
 	for _, ref := range spec.Template.References() {
+		// Its label is not enough: a pod would get an optional Secret that is made after it has started.
+		if ref.Kind == member.ReferenceSecret && strings.HasPrefix(ref.Name, render.MoverSecretPrefix) {
+			return nextPodObstacle(berth.WorkspaceError, berth.ReasonRefusedByMember, fmt.Sprintf("Secret %q belongs to Berth itself; name another", ref.Name))
+		}
 		object, err := p.lookUp(ctx, ref)
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("reading %s %q: %w", ref.Kind, ref.Name, err)

@@ -4,6 +4,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -30,10 +31,12 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/berth-project/berth/agent/internal/home"
+	"github.com/berth-project/berth/agent/internal/homecopy"
 	"github.com/berth-project/berth/agent/internal/podexec"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -41,7 +44,8 @@ import (
 const Finalizer = "member.berth.dev/workspace"
 
 const (
-	workers = 16
+	workers          = 16
+	defaultTransfers = 2
 	// passTimeout keeps a hung member from holding a worker.
 	passTimeout = 30 * time.Second
 )
@@ -52,7 +56,13 @@ type Options struct {
 	// Common home cannot be erased.
 	Image           string
 	ImagePullPolicy corev1.PullPolicy
-	// DialPod reaches a pod to read its disk use. Defaults to a direct connection.
+	// Namespace is the agent's own, which holds the credentials for the hub's store.
+	Namespace string
+	// Hub is how movers reach that store.
+	Hub link.Route
+	// TransfersPerNode is how many homes a node saves or restores in bulk at once. Defaults to 2.
+	TransfersPerNode int
+	// DialPod reaches a pod to read its disk use and follow its movers. Defaults to a direct connection.
 	DialPod podexec.Dialer
 	// AllowFrom is who may connect to a workspace's pod. If it is empty, workspaces have no NetworkPolicy.
 	AllowFrom []networkingv1.NetworkPolicyPeer
@@ -66,6 +76,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 	}
 	byLabel := mchandler.EnqueueRequestsFromMapFunc(labelledWorkspace)
 	meter := home.NewMeter[mcreconcile.Request](options.DialPod)
+	movers := homecopy.NewFollower[mcreconcile.Request](options.DialPod, cmp.Or(options.TransfersPerNode, defaultTransfers))
 	err := mcbuilder.ControllerManagedBy(mgr).
 		Named("workspace").
 		For(&member.AssignedWorkspace{}, mcbuilder.WithPredicates(notOnlyStatus())).
@@ -73,6 +84,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		Watches(&member.AssignedWorkspace{}, perMember(possiblePeers), mcbuilder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&batchv1.Job{}, byLabel).
 		Watches(&corev1.Pod{}, byLabel).
+		Watches(&corev1.Secret{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
 		Watches(&networkingv1.NetworkPolicy{}, byLabel).
 		Watches(&corev1.ServiceAccount{}, byLabel).
@@ -85,6 +97,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		Watches(&corev1.Node{}, perMember(workspacesOnNode), mcbuilder.WithPredicates(readinessChanged())).
 		WatchesRawSource(source.TypedFunc[mcreconcile.Request](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
 			meter.Start(ctx, queue.Add)
+			movers.Start(ctx, queue.Add)
 			return nil
 		})).
 		WithOptions(controller.TypedOptions[mcreconcile.Request]{
@@ -93,7 +106,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](retryRace, retryRefusal),
 			SkipNameValidation:      new(true), // one process may run many agents
 		}).
-		Complete(&reconciler{members: mgr, options: options, meter: meter})
+		Complete(&reconciler{members: mgr, options: options, meter: meter, movers: movers})
 	if err != nil {
 		return fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}

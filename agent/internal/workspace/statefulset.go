@@ -180,8 +180,13 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 	if p.Pod != nil {
 		return false, p.remove(ctx, kindPod, p.Pod)
 	}
+	if err := p.removeHelpers(ctx); err != nil {
+		return false, err
+	}
 	err = cmp.Or(
 		p.pruneBindings(ctx, nil),
+		p.grants().Remove(ctx, ws.Name),
+		removeOwn[corev1.Secret](ctx, p, kindSecret, render.MoverSecretPrefix+ws.Name),
 		removeOwn[corev1.Service](ctx, p, kindService, render.Name(ws)),
 		removeOwn[networkingv1.NetworkPolicy](ctx, p, kindPolicy, render.Name(ws)),
 		removeOwn[corev1.ServiceAccount](ctx, p, kindAccount, render.OwnAccountName(ws)))

@@ -37,6 +37,7 @@ const (
 	kindPod         = "Pod"
 	kindStatefulSet = "StatefulSet"
 	kindAccount     = "ServiceAccount"
+	kindSecret      = "Secret"
 	kindService     = "Service"
 	kindPolicy      = "NetworkPolicy"
 	kindBinding     = "RoleBinding"
@@ -85,6 +86,9 @@ func uses(ws *member.AssignedWorkspace) []string {
 	}
 	if claim := home.ClaimName(ws); claim != "" {
 		keys = append(keys, useKey(string(member.ReferenceClaim), namespace, claim))
+	}
+	if ws.Spec.Storage != nil && ws.Spec.Storage.CopyFrom != "" {
+		keys = append(keys, useKey(string(member.ReferenceClaim), namespace, string(ws.Spec.Storage.CopyFrom)))
 	}
 	return append(keys,
 		useKey(kindNamespace, "", namespace),

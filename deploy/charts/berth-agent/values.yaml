@@ -48,6 +48,8 @@ imagePullSecrets: []
 logLevel: info
 # Hold a Lease while working, so that a pod on a lost node and its successor never both act.
 leaderElect: true
+# How many homes a node saves or restores in bulk at once. The last step of a move never waits.
+transfersPerNode: 2
 
 metrics:
   # Add the Service berth-agent-metrics for Prometheus to find. The pod serves /metrics on 8080 either way.

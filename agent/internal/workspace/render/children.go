@@ -22,7 +22,7 @@ const (
 	// AnnotationIntent, on the pod, is the spec.intent that it runs under.
 	AnnotationIntent = "berth.dev/intent"
 	// AnnotationFingerprint, on the pod, stands for the template that it was made from, less the
-	// intent, the tools' volume, the preferred node and the peers.
+	// intent, the tools' volume, the restorer, the preferred node and the peers.
 	AnnotationFingerprint = "berth.dev/fingerprint"
 	// AnnotationSpecHash, on the StatefulSet, stands for its spec as rendered, before any defaulting or webhook.
 	AnnotationSpecHash = "berth.dev/spec-hash"
@@ -41,6 +41,7 @@ func StatefulSet(ws *member.AssignedWorkspace, storage *Storage) (*appsv1.Statef
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationFingerprint, fingerprint)
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationIntent, ws.Spec.Intent)
 	addTools(&template.Spec)
+	addRestore(template, ws, storage)
 	preferNode(&template.Spec, ws.Spec.PreferredNode)
 	joinPeers(template, storage.Peers)
 

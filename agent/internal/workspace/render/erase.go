@@ -7,8 +7,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -27,10 +25,7 @@ type Erasure struct {
 }
 
 // EraseJobName returns the name of the workspace's clean-up Job.
-func EraseJobName(ws *member.AssignedWorkspace) string {
-	name := "berth-erase-" + ws.Name
-	return fit(name, name, validation.LabelValueMaxLength)
-}
+func EraseJobName(ws *member.AssignedWorkspace) string { return helperName(ws, "erase") }
 
 // EraseJob returns the Job that erases a Common home. It has no owner, since the workspace is being
 // deleted. Its spec hash leaves out what depends on the neighbours.
@@ -43,10 +38,8 @@ func EraseJob(ws *member.AssignedWorkspace, e *Erasure) (*batchv1.Job, error) {
 	if user == 0 {
 		eraser.SecurityContext.Capabilities.Add = []corev1.Capability{"DAC_OVERRIDE", "FOWNER"}
 	}
-	access := cmp.Or(t.SecurityContext, &corev1.PodSecurityContext{})
 	pod := corev1.PodTemplateSpec{
-		// A mesh's proxy would keep the pod from ever ending.
-		ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(labels.Merge(t.PodMetadata.Labels, Labels(ws)), labels.Set{"sidecar.istio.io/inject": "false"})},
+		ObjectMeta: metav1.ObjectMeta{Labels: helperLabels(ws)},
 		Spec: corev1.PodSpec{
 			Containers:                   []corev1.Container{eraser},
 			Volumes:                      []corev1.Volume{{Name: member.HomeVolume, VolumeSource: claim(berth.ObjectName(e.Claim), false)}},
@@ -54,10 +47,7 @@ func EraseJob(ws *member.AssignedWorkspace, e *Erasure) (*batchv1.Job, error) {
 			AutomountServiceAccountToken: new(false),
 			EnableServiceLinks:           new(false),
 			ImagePullSecrets:             t.ImagePullSecrets,
-			SecurityContext: withGroup(&corev1.PodSecurityContext{
-				RunAsGroup: access.RunAsGroup, SupplementalGroups: access.SupplementalGroups, FSGroup: access.FSGroup,
-				SELinuxOptions: access.SELinuxOptions, SELinuxChangePolicy: access.SELinuxChangePolicy,
-			}, e.Group, false),
+			SecurityContext:              withGroup(fileAccess(t), e.Group, false),
 			Tolerations: append(t.Size.Tolerations,
 				corev1.Toleration{Key: corev1.TaintNodeDiskPressure, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}),
 		},

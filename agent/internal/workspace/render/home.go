@@ -41,7 +41,7 @@ type OwnImage struct {
 
 // Storage is what the member's claims add to a workspace's spec.
 type Storage struct {
-	// Claim holds the home, if that is persistent.
+	// Claim holds the home, if any does.
 	Claim string
 	// Group is the only fsGroup that the claim may be mounted with, or nil if it takes none.
 	Group *int64
@@ -49,6 +49,12 @@ type Storage struct {
 	// Peers is empty unless the pod has a ReadWriteOnce claim that others could use. Then it is the first
 	// such claim, followed by the first of each pod that it must share a node with.
 	Peers []string
+	// Unbound is true until the claim has a volume.
+	Unbound bool
+	// Store is set if the workspace has a copy with files.
+	Store Store
+	// Original is the claim that a new Async home copies, while it may be needed.
+	Original berth.ObjectName
 }
 
 // addHome gives the pod its managed home and directories.
@@ -60,8 +66,10 @@ func addHome(pod *corev1.PodSpec, ws *member.AssignedWorkspace, storage *Storage
 	source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: spec.DeepCopy().Size}}
 	main := &pod.Containers[0]
 	main.VolumeMounts = slices.Insert(main.VolumeMounts, 0, corev1.VolumeMount{Name: member.HomeVolume, MountPath: string(ws.Spec.Template.HomePath)})
-	if spec.Persistent() {
+	if spec.OnClaim() {
 		source = claim(berth.ObjectName(storage.Claim), false)
+	}
+	if spec.Persistent() {
 		confine(pod, ws.Name+"/"+homeDirectory)
 	}
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == member.HomeVolume })
@@ -75,7 +83,8 @@ func addHome(pod *corev1.PodSpec, ws *member.AssignedWorkspace, storage *Storage
 		}
 		main.VolumeMounts = append(main.VolumeMounts, mount)
 	}
-	if !spec.Persistent() {
+	addSnapshots(pod, ws, storage)
+	if !spec.OnClaim() {
 		return
 	}
 	pod.SecurityContext = withGroup(pod.SecurityContext, storage.Group, MountsOtherClaims(&ws.Spec.Template))

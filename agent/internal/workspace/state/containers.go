@@ -60,14 +60,18 @@ func mainSpec(pod *corev1.Pod) *corev1.Container {
 	return &corev1.Container{}
 }
 
-// needed leaves out the container that measures the home, which a workspace can do without.
-func needed(pod *corev1.Pod) []*container {
-	return slices.DeleteFunc(containers(pod), func(c *container) bool { return c.spec.Name == render.UsageContainer })
+// optional is true of the containers that measure and save the home, which a workspace that has started can do without.
+func optional(pod *corev1.Pod, c *container) bool {
+	return c.spec.Name == render.UsageContainer || c.spec.Name == render.SaveContainer && !NeverRan(pod)
 }
 
-// readyButForUsage reports whether nothing but that container keeps the pod from being ready.
-func readyButForUsage(pod *corev1.Pod) bool {
-	return len(needed(pod)) < len(containers(pod)) && !statusOf(pod.Status.ContainerStatuses, render.UsageContainer).Ready &&
+func needed(pod *corev1.Pod) []*container {
+	return slices.DeleteFunc(containers(pod), func(c *container) bool { return optional(pod, c) })
+}
+
+// readyButForOwn reports whether nothing but those containers keeps the pod from being ready.
+func readyButForOwn(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(containers(pod), func(c *container) bool { return optional(pod, c) && !c.status.Ready }) &&
 		!slices.ContainsFunc(needed(pod), func(c *container) bool { return c.role != roleInit && !c.status.Ready }) &&
 		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return !isTrue(pod, gate.ConditionType) })
 }

@@ -32,6 +32,8 @@ type Facts struct {
 	// Warnings are the Warning events of the pod or, without one, of the StatefulSet.
 	Warnings []corev1.Event
 	Verdict  Verdict
+	// Copy describes the files, if the workspace has a copy.
+	Copy member.HomeCopyStatus
 	// Obstacle is what kept the agent from finishing its work, or nil.
 	Obstacle *ObstacleError
 }
@@ -64,6 +66,7 @@ func Status(f *Facts) member.AssignedWorkspaceStatus {
 		PendingRestart:        f.Verdict == Outdated || f.Verdict.Replaces() && f.Obstacle != nil,
 		Pod:                   details(f),
 		Requests:              requests(f.Pod),
+		Copy:                  f.Copy,
 		StatefulSetGeneration: f.SetGeneration,
 	}
 }
@@ -72,7 +75,7 @@ func Status(f *Facts) member.AssignedWorkspaceStatus {
 func summarize(f *Facts) *Summary {
 	for _, rule := range []func(*Facts) *Summary{
 		deleting, nodeLost, paused, obstructed, noPod,
-		stopping, ended, running, unscheduled, containerStuck, setupFailed, initializing, notReady,
+		stopping, ended, running, unscheduled, containerStuck, setupFailed, restoring, initializing, notReady,
 	} {
 		if summary := rule(f); summary != nil {
 			return summary
@@ -117,15 +120,17 @@ func nodeLost(f *Facts) *Summary {
 
 func paused(f *Facts) *Summary {
 	switch {
-	case !f.Workspace.Spec.Paused:
+	case !f.Stopped():
 		return nil
 	case f.Set != nil && *f.Set.Spec.Replicas > 0 && f.Obstacle != nil:
 		return say(f.Obstacle.State, f.Obstacle.Reason, "cannot pause: %s", tidy(f.Obstacle.Message))
-	case f.Pod != nil, f.Set != nil && (*f.Set.Spec.Replicas > 0 || !Observed(f.Set)):
+	case f.Pod != nil, !f.Held():
 		// Until the StatefulSet controller has seen the pause, it may yet make a pod.
 		return awaitStop(f)
 	case f.Obstacle != nil && f.Obstacle.Reason == berth.ReasonHomeLost:
 		return obstructed(f)
+	case f.Workspace.Spec.Copy != nil:
+		return atRest(f)
 	default:
 		return say(berth.WorkspacePaused, berth.ReasonPaused, "the workspace is paused")
 	}
@@ -188,7 +193,7 @@ func ended(f *Facts) *Summary {
 }
 
 func running(f *Facts) *Summary {
-	if (f.Pod.Status.Phase != corev1.PodRunning || !isTrue(f.Pod, corev1.PodReady)) && !readyButForUsage(f.Pod) {
+	if (f.Pod.Status.Phase != corev1.PodRunning || !isTrue(f.Pod, corev1.PodReady)) && !readyButForOwn(f.Pod) {
 		return nil
 	}
 	summary := say(berth.WorkspaceRunning, berth.ReasonRunning, "the pod is ready")

@@ -37,6 +37,7 @@ spec:
             - {{ required "set hubURL to the address at which this cluster reaches the hub" .Values.hubURL | print "--hub-url=" | quote }}
             - --token-secret={{ .Values.tokenSecret }}
             - {{ print "--image=" .Values.image | quote }}
+            - --transfers-per-node={{ .Values.transfersPerNode }}
             - --image-pull-policy={{ .Values.imagePullPolicy }}
             {{- if not .Values.networkPolicy.enabled }}
             - --no-network-policy

@@ -13,6 +13,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch]
+  # Pods of its own save a home that has stopped, and pull images ahead of a move.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
   # A Job erases a Common home.
   - apiGroups: [batch]
     resources: [jobs]
