@@ -108,7 +108,7 @@ type workspaceTable struct {
 
 func (t *workspaceTable) printAll(workspaces []berth.Workspace) error {
 	rows := make([][]string, 0, len(workspaces)+1)
-	rows = append(rows, t.trim([]string{"NAMESPACE", "NAME", "KIND", "IMAGE", "SIZE", "STATE", "CLUSTER", "AGE", "MESSAGE"}))
+	rows = append(rows, t.trim([]string{"NAMESPACE", "NAME", "KIND", "IMAGE", "SIZE", "STATE", "CLUSTER", "AGE", "HOME", "MESSAGE"}))
 	for i := range workspaces {
 		ws := &workspaces[i]
 		t.shown[ws.UID] = workspaceRow(ws, "")
@@ -145,7 +145,21 @@ func workspaceRow(ws *berth.Workspace, age string) []string {
 	options := ws.Spec.PodTemplate.Options
 	return []string{
 		ws.Namespace, ws.Name, string(ws.Spec.Kind), orDash(options.ImageConfig), orDash(options.PodConfig),
-		orDash(ws.Status.State), orDash(ws.Status.Cluster), age, message,
+		orDash(ws.Status.State), orDash(ws.Status.Cluster), age, homeCell(ws), message,
+	}
+}
+
+// homeCell shows a managed home's use and capacity, as far as they are known.
+func homeCell(ws *berth.Workspace) string {
+	switch status := ws.Status.Storage; {
+	case ws.Spec.Storage == nil:
+		return orDash(ws.Spec.PodTemplate.Volumes.Home)
+	case status.Capacity == nil:
+		return string(ws.Spec.Storage.Type)
+	case status.Used == nil:
+		return "?/" + status.Capacity.String()
+	default:
+		return status.Used.String() + "/" + status.Capacity.String()
 	}
 }
 

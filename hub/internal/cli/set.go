@@ -29,7 +29,8 @@ func (a *app) setCommand() *cobra.Command {
 		Long:  "Change a workspace's image, size, env or mounts, which replaces its pod and keeps its claims; or grow or retain its home.",
 		Example: a.examples(
 			"set thesis --size large --env DEBUG=1",
-			"set thesis --unset-env DEBUG --unmount /data --data proteins:/data:ro"),
+			"set thesis --unset-env DEBUG --unmount /data --data proteins:/data:ro",
+			"set thesis --storage-size 50Gi --retain"),
 		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			changes := []string{"image", "size", "home", "no-home", "env", "unset-env", "data", "secret", "configmap", "unmount"}

@@ -90,6 +90,9 @@ func (a *app) settle(ctx context.Context, hub *cluster, ws *berth.Workspace, fla
 		if ws.Status.Cluster != "" {
 			done += " on " + ws.Status.Cluster
 		}
+		if note := ws.Status.Storage.Message; note != "" {
+			a.progress("%s", note)
+		}
 	}
 	if flags.output.structured() {
 		return flags.output.printObject(a.Out, hub.Scheme(), ws)

@@ -186,8 +186,8 @@ func TestList(t *testing.T) {
 	ws := newWorkspace(t, "a", berth.WorkspacePending)
 	report(t, ws, berth.WorkspacePending, message)
 	equal(t, fields(start(t, "list -n %s", ws.Namespace).succeeds(), 6),
-		[]string{"NAME KIND IMAGE SIZE STATE CLUSTER MESSAGE", "a shell - - Pending north a b"})
-	if all := fields(start(t, "list -A").succeeds(), 7); !slices.Contains(all, ws.Namespace+" a shell - - Pending north a b") {
+		[]string{"NAME KIND IMAGE SIZE STATE CLUSTER HOME MESSAGE", "a shell - - Pending north - a b"})
+	if all := fields(start(t, "list -A").succeeds(), 7); !slices.Contains(all, ws.Namespace+" a shell - - Pending north - a b") {
 		t.Errorf("list -A lacks the workspace: %q", all)
 	}
 	for _, format := range []string{formatJSON, formatYAML} {
@@ -213,5 +213,5 @@ func TestListWatchOutlastsItsConnection(t *testing.T) {
 	must(t, world.hub.Delete(t.Context(), ws))
 	watch.shows("Deleted")
 	watch.interrupt()
-	equal(t, fields(watch.succeeds(), 6)[1:], []string{"a shell - - Pending north", "a shell - - Running north", "a shell - - Deleted -"})
+	equal(t, fields(watch.succeeds(), 6)[1:], []string{"a shell - - Pending north -", "a shell - - Running north -", "a shell - - Deleted - -"})
 }

@@ -152,8 +152,8 @@ func judgeReport(p *plan) verdict {
 	case !p.workspace.DeletionTimestamp.IsZero():
 	case p.blocked != nil:
 		v.message += ". Before it can resume: " + p.blocked.message
-	case p.dependencyFailure == "" && v.state == berth.WorkspaceRunning && reported.Storage.NearlyFull:
-		v.message += ". " + reported.Storage.Message
+	case p.dependencyFailure == "" && reported.Storage.Message != "":
+		v.message += "; " + reported.Storage.Message
 	case p.dependencyFailure == "" || p.workspace.Spec.Paused:
 	case v.state == berth.WorkspaceRunning:
 		v.message += ". But " + p.dependencyFailure
