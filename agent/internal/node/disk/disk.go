@@ -59,12 +59,11 @@ func Open(dir string, holdsVolumes bool, tools Tools) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = root.Lstat(rootMarker)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && holdsVolumes:
+	if holdsVolumes {
+		_, err = root.Lstat(rootMarker)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("its volumes and the file %s are missing; mount its disk or, if that is lost for good, create the file", rootMarker)
-	case missing:
-		err = touch(root, rootMarker)
 	}
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
@@ -80,6 +79,10 @@ func (r *Root) Ensure(ctx context.Context, v Volume) error {
 		return err
 	}
 	if !v.Made {
+		// No sooner: a mark on the bare mount point of a disk that comes later would pass for that disk.
+		if err := touch(r.dir, rootMarker); err != nil {
+			return err
+		}
 		if err := r.dir.Mkdir(v.Name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}

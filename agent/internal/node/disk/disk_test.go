@@ -82,8 +82,18 @@ func TestAVolumeThatWasMadeIsNeverResetOrMadeAgain(t *testing.T) {
 		must(t, os.RemoveAll(dir+lost))
 		wantError(t, root.Ensure(t.Context(), Volume{Name: "v", Made: true}), "files are missing")
 	}
-	_, err := Open(t.TempDir(), true, Tools{})
+}
+
+func TestABareMountPointNeverPassesForItsDisk(t *testing.T) {
+	_, bare := newRoot(t) // the daemon started before the disk was first mounted
+	root, disk := newRoot(t)
+	must(t, root.Ensure(t.Context(), Volume{Name: "v"}))
+
+	_, err := Open(bare, true, Tools{})
 	wantError(t, err, "mount its disk")
+	root, err = Open(disk, true, Tools{})
+	must(t, err)
+	must(t, root.Close())
 }
 
 func TestWhatBerthDidNotMakeIsLeftAlone(t *testing.T) {
