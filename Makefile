@@ -76,7 +76,11 @@ images: ## Build Berth's image, and the workspace and node images that kind clus
 
 .PHONY: e2e
 e2e: build images ## Test Berth on kind clusters
-	$(WITH_KIND) go test -tags e2e -count 1 -timeout 25m -v $(TESTFLAGS) ./e2e/kind/...
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 25m -v ./e2e/kind $(TESTFLAGS)
+
+.PHONY: e2e-disks
+e2e-disks: ## Test local volumes on loop devices, as root
+	go test -tags e2e -count 1 -timeout 5m $(TESTFLAGS) ./agent/internal/node/disk
 
 .PHONY: e2e-fleet
 e2e-fleet: ## Test the harness's own kind provider
