@@ -63,7 +63,7 @@ func (x *Exchange) Admit(member string, identity Identity) {
 func (x *Exchange) Expel(member string) {
 	x.changeHealth(member, func(p *peer) {
 		p.hangUp()
-		p.identity, p.health = Identity{}, Health{}
+		p.identity, p.health, p.lastHeard = Identity{}, Health{}, time.Now()
 	})
 	x.change(member, func(p *peer) []link.Key { return x.replaceMirror(p, newMirror()) })
 }
@@ -76,6 +76,24 @@ func (x *Exchange) Health(member string) Health {
 		return p.health
 	}
 	return Health{}
+}
+
+// Silence is a time for which a member was not heard, by the hub's clock. Until is zero while it lasts.
+type Silence struct{ Since, Until time.Time }
+
+// missedBeats is a gap that shows trouble before the grace period has passed.
+const missedBeats = 3 * link.HeartbeatInterval
+
+// Silence returns the member's present or latest silence. One that was never heard has been silent
+// since the hub learnt of it.
+func (x *Exchange) Silence(member string) Silence {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.peer(member)
+	if p.health.State != Connected || time.Since(p.lastHeard) > missedBeats {
+		return Silence{Since: p.lastHeard}
+	}
+	return p.silence
 }
 
 // SubscribeHealth calls wake whenever a member's Health changes. Wake must not block.

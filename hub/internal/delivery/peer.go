@@ -26,6 +26,8 @@ type peer struct {
 	identity  Identity
 	health    Health
 	lastHeard time.Time
+	// silence is the latest that has ended.
+	silence Silence
 	session   *session
 	line      *line
 }
@@ -50,6 +52,7 @@ func newPeer(name string) *peer {
 		unsettled: sets.New[link.Key](),
 		wantedBy:  map[link.Key]sets.Set[link.Key]{},
 		held:      newMirror(),
+		lastHeard: time.Now(),
 		work:      make(chan struct{}, 1),
 	}
 }

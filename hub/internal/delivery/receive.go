@@ -127,6 +127,9 @@ func (x *Exchange) sync(l *line, message link.Message) (err error) {
 		if p.line != l || p.session == nil || p.session.staged != nil {
 			return
 		}
+		if p.health.State != Connected || time.Since(p.lastHeard) > missedBeats {
+			p.silence = Silence{p.lastHeard, time.Now()}
+		}
 		p.lastHeard = time.Now()
 		p.health = Health{State: Connected, Known: true, Hello: p.session.hello, ClockSkewed: skewed(message.Sync.SentAt, p.health.ClockSkewed)}
 	})

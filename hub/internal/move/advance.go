@@ -3,6 +3,7 @@ package move
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,7 @@ func (s State) copying(f *Facts) State {
 	if cause := s.trouble(f, copyPatience, s.Move.From, s.Move.To); cause != "" {
 		return s.abandon(cause, f)
 	}
-	copied := !f.HasFiles || (f.Fresh && f.holdsHead(source) && f.holdsHead(target))
+	copied := !f.HasFiles || slices.Contains(f.Fresh, target.files().Holds) || (f.saved(source) && f.holdsHead(target))
 	if copied && source.Seen != nil && target.Reach == Connected {
 		return s.step(berth.MoveStopping, "", f)
 	}
@@ -62,7 +63,7 @@ func (s State) stopping(f *Facts) State {
 
 func (s State) starting(f *Facts) State {
 	source, target := s.On(s.Move.From), s.On(s.Move.To)
-	if f.established(f.Copies[target.Cluster]) {
+	if arrived := f.Copies[target.Cluster]; f.established(arrived) && (!f.HasFiles || arrived.files().InPlace) {
 		target.Arriving = false
 		return s.Put(*target).Put(retired(source)).step(berth.MoveSucceeded, "", f)
 	}
@@ -121,7 +122,7 @@ func (s State) tidy(f *Facts) State {
 	present := f.Copies[active.Cluster]
 	if present.Seen != nil {
 		active.Arriving = active.Arriving && !present.files().InPlace
-		active.Saved = f.InHubStore && f.Paused && f.saved(present)
+		active.Saved = f.InHubStore && len(active.Reserved) == 0 && !active.Arriving && f.saved(present)
 		s = s.Put(*active)
 	}
 	for _, p := range s.Placements {

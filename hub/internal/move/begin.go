@@ -1,6 +1,8 @@
 package move
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
@@ -23,10 +25,11 @@ func (s State) Refuse(why berth.Move, cause string, f *Facts) State {
 	return s.announce(why, berth.Placement{Cluster: why.To, Epoch: s.LastEpoch()}).step(berth.MoveFailed, cause, f)
 }
 
-// Renew gives the active copy a new epoch where it is, which makes it ask the store before it starts again.
-func (s State) Renew(f *Facts) State {
+// Renew gives the active copy a new epoch where it is, which makes it ask the store before it starts
+// again, and so find what the operation wants restored.
+func (s State) Renew(operation types.UID, f *Facts) State {
 	active := s.With(berth.PlacementActive)
-	active.Epoch, active.Arriving, active.Saved = s.nextEpoch(f), true, false
+	active.Epoch, active.Arriving, active.Saved, active.Restore = s.nextEpoch(f), true, false, operation
 	return s.Put(*active)
 }
 

@@ -41,9 +41,9 @@ type Facts struct {
 	Paused               bool
 	Copies               map[string]Copy
 
-	// Head is the store's head snapshot. Fresh is true if it was taken since the move began.
+	// Head is the store's head snapshot, and Fresh are those that are no older than the move.
 	Head  berth.SnapshotID
-	Fresh bool
+	Fresh []berth.SnapshotID
 	// LastEpoch is the highest epoch that the store or a member knows.
 	LastEpoch int64
 

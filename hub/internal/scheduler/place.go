@@ -154,7 +154,7 @@ func untolerated(demand *Demand, cluster *berth.MemberCluster, effect corev1.Tai
 	return ""
 }
 
-// Explain says why no member fits. Members that were rejected alike are named together.
+// Explain says why no member fits.
 func (d Decision) Explain(policy berth.PlacementPolicy) string {
 	if pinned, exists := d.Rejections[policy.Cluster]; policy.Cluster != "" {
 		if !exists {
@@ -165,6 +165,11 @@ func (d Decision) Explain(policy berth.PlacementPolicy) string {
 	if len(d.Rejections) == 0 {
 		return "The hub has no member clusters; add one with `berth join`"
 	}
+	return "No member can take it yet; it starts as soon as one can. " + d.Reasons()
+}
+
+// Reasons lists the rejections. Members that were rejected alike are named together.
+func (d Decision) Reasons() string {
 	members := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(d.Rejections)) {
 		detail := d.Rejections[name].Detail
@@ -175,7 +180,7 @@ func (d Decision) Explain(policy berth.PlacementPolicy) string {
 		lines = append(lines, listed(names)+": "+detail)
 	}
 	slices.Sort(lines)
-	return "No member can take it yet; it starts as soon as one can. " + strings.Join(lines, "; ")
+	return strings.Join(lines, "; ")
 }
 
 func listed(names []string) string {

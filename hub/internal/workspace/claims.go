@@ -45,6 +45,9 @@ func claimsOf(p *plan) []string {
 			names = append(names, ref.Name)
 		}
 	}
+	if p.copiesFromClaim() {
+		names = append(names, string(p.workspace.Spec.Storage.CopyFrom))
+	}
 	return names
 }
 
@@ -86,7 +89,8 @@ func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.D
 
 func (r *reconciler) findClaim(ctx context.Context, p *plan, name string) (claim, error) {
 	ws := p.workspace
-	found := claim{name: name, isHome: name == string(ws.Spec.PodTemplate.Volumes.Home), holders: map[string]*corev1.NodeSelector{}}
+	isHome := name == string(ws.Spec.PodTemplate.Volumes.Home) || (p.copiesFromClaim() && name == string(ws.Spec.Storage.CopyFrom))
+	found := claim{name: name, isHome: isHome, holders: map[string]*corev1.NodeSelector{}}
 	var onHub corev1.PersistentVolumeClaim
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: ws.Namespace, Name: name}, &onHub); err == nil {
 		found.onHub = &onHub

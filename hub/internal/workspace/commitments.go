@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-project/berth/hub/internal/delivery"
@@ -22,9 +24,14 @@ type commitments struct {
 }
 
 type commitment struct {
-	site
+	sites          []site
 	writtenAt      time.Time
 	writtenVersion string
+	// storeFailure is why the store's record could not follow the status, the last time.
+	storeFailure error
+	// progress marks how far a move has come, and progressAt is when that last changed.
+	progress   string
+	progressAt time.Time
 }
 
 // site is a copy of a workspace on a member.
@@ -38,37 +45,40 @@ func newCommitments(exchange *delivery.Exchange, ledger *scheduler.Ledger) *comm
 }
 
 // note remembers where the plan has the workspace, and withdraws it from anywhere else.
-func (c *commitments) note(p *plan) site {
-	var previous site
-	current := p.site()
-	c.edit(client.ObjectKeyFromObject(p.workspace), func(made *commitment) { previous, made.site = made.site, current })
-	if previous != current {
-		c.withdraw(previous)
+func (c *commitments) note(p *plan) {
+	var previous []site
+	current := p.sites()
+	c.edit(client.ObjectKeyFromObject(p.workspace), func(made *commitment) { previous, made.sites = made.sites, current })
+	for _, s := range previous {
+		if !slices.Contains(current, s) {
+			c.withdraw(s)
+		}
 	}
-	return current
 }
 
 // keep acts on a plan that is now in status.
 func (c *commitments) keep(p *plan) {
-	current := c.note(p)
-	if p.placement == nil {
-		return
-	}
-	c.ledger.Hold(p.id, *p.placement)
-	if p.order != nil {
-		c.exchange.Put(current.member, *p.order)
-	} else {
-		c.exchange.Forget(current.member, current.key)
+	c.note(p)
+	key := p.site().key
+	for _, placement := range p.state().Placements {
+		c.ledger.Hold(p.id, placement)
+		if order := p.orders[placement.Cluster]; order != nil {
+			c.exchange.Put(placement.Cluster, *order)
+		} else {
+			c.exchange.Forget(placement.Cluster, key)
+		}
 	}
 }
 
 // undo gives back the room of a plan that could not be recorded.
 func (c *commitments) undo(p, recorded *plan) {
-	if p.placement != nil && p.site() != recorded.site() {
-		c.ledger.Release(p.placement.Cluster, p.id)
+	for _, s := range p.sites() {
+		if !slices.Contains(recorded.sites(), s) {
+			c.ledger.Release(s.member, p.id)
+		}
 	}
-	if recorded.placement != nil {
-		c.ledger.Hold(recorded.id, *recorded.placement)
+	for _, placement := range recorded.state().Placements {
+		c.ledger.Hold(recorded.id, placement)
 	}
 }
 
@@ -78,30 +88,54 @@ func (c *commitments) drop(key client.ObjectKey) {
 	made := c.made[key]
 	delete(c.made, key)
 	c.mu.Unlock()
-	c.withdraw(made.site)
+	for _, s := range made.sites {
+		c.withdraw(s)
+	}
 }
 
 func (c *commitments) withdraw(s site) {
-	if s != (site{}) {
-		c.exchange.Forget(s.member, s.key)
-		c.ledger.Release(s.member, s.key.ID)
-	}
+	c.exchange.Forget(s.member, s.key)
+	c.ledger.Release(s.member, s.key.ID)
 }
 
 func (c *commitments) wrote(key client.ObjectKey, resourceVersion string) {
 	c.edit(key, func(made *commitment) { made.writtenAt, made.writtenVersion = time.Now(), resourceVersion })
 }
 
-func (c *commitments) sinceWrite(key client.ObjectKey) time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Since(c.made[key].writtenAt)
+func (c *commitments) sinceWrite(ws client.Object) time.Duration {
+	return time.Since(c.of(ws).writtenAt)
 }
 
 func (c *commitments) isOwnWrite(ws client.Object) bool {
+	return c.of(ws).writtenVersion == ws.GetResourceVersion()
+}
+
+// isBehind is true for a workspace from before the last write of its status.
+func (c *commitments) isBehind(ws client.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(ws.GetResourceVersion(), c.of(ws).writtenVersion)
+	return err == nil && order < 0
+}
+
+func (c *commitments) followed(ws client.Object, failure error) {
+	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) { made.storeFailure = failure })
+}
+
+func (c *commitments) storeFailure(ws client.Object) error { return c.of(ws).storeFailure }
+
+// stalled returns how long a move's progress has been the same.
+func (c *commitments) stalled(ws client.Object, progress string) time.Duration {
+	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) {
+		if made.progress != progress {
+			made.progress, made.progressAt = progress, time.Now()
+		}
+	})
+	return time.Since(c.of(ws).progressAt)
+}
+
+func (c *commitments) of(ws client.Object) commitment {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.made[client.ObjectKeyFromObject(ws)].writtenVersion == ws.GetResourceVersion()
+	return c.made[client.ObjectKeyFromObject(ws)]
 }
 
 func (c *commitments) edit(key client.ObjectKey, change func(*commitment)) {

@@ -4,9 +4,11 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -20,6 +22,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
+	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/operator"
@@ -35,6 +38,8 @@ const (
 
 type reconciler struct {
 	client   client.Client
+	live     client.Reader
+	homes    *home.Homes
 	events   events.EventRecorder
 	origins  origin.Layout
 	exchange *delivery.Exchange
@@ -51,7 +56,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	var ws berth.Workspace
-	if err := r.client.Get(ctx, req.NamespacedName, &ws); apierrors.IsNotFound(err) {
+	err := r.client.Get(ctx, req.NamespacedName, &ws)
+	if err == nil && r.commitments.isBehind(&ws) {
+		// Orders that followed from an older status would take back a step of a move.
+		ws = berth.Workspace{}
+		err = r.live.Get(ctx, req.NamespacedName, &ws)
+	}
+	if apierrors.IsNotFound(err) {
 		r.waiting.leave(req.NamespacedName)
 		r.commitments.drop(req.NamespacedName)
 		return reconcile.Result{}, nil
@@ -74,7 +85,8 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	}
 	// Entering before planning means that room freed meanwhile is not missed.
 	r.waiting.enter(ws)
-	p := &plan{workspace: ws, origins: r.origins, id: ws.Status.ID, placement: activePlacement(&ws.Status)}
+	p := newPlan(ws)
+	p.origins = r.origins
 	recorded := *p
 	r.commitments.note(&recorded)
 	if err = r.plan(ctx, p); err == nil && p.finished {
@@ -87,35 +99,37 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 		r.commitments.undo(p, &recorded)
 		return 0, err
 	}
+	// The record comes before the orders, so that a copy finds its new role there.
+	storeFailure := r.followStatus(ctx, p)
+	r.commitments.followed(ws, storeFailure)
 	r.commitments.keep(p)
 	if !p.waits() {
 		r.waiting.leave(client.ObjectKeyFromObject(ws))
 	}
-	switch {
-	case again > 0:
-	case p.placement != nil && p.site() != recorded.site():
-		// Until the cache has the placement, a change in its member's health does not wake the workspace.
-		again = time.Second
-	case p.inFlight() && !p.overdue:
-		again = deliveryPatience
-	}
-	return again, r.takeRedirects(ctx, p)
+	return p.nextLook(again, &recorded), cmp.Or(storeFailure, r.takeRedirects(ctx, p))
 }
 
-func activePlacement(status *berth.WorkspaceStatus) *berth.Placement {
-	for _, placement := range status.Placements {
-		if placement.Role == berth.PlacementActive && status.ID != "" {
-			return &placement
-		}
+// nextLook says how soon to come back although nothing has happened. Zero is never.
+func (p *plan) nextLook(again time.Duration, recorded *plan) time.Duration {
+	switch {
+	case again > 0:
+	case !slices.Equal(p.sites(), recorded.sites()):
+		// Until the cache has the placement, a change in its member's health does not wake the workspace.
+		again = time.Second
+	case p.storeFailure != nil, p.inFlight() && !p.overdue:
+		again = deliveryPatience
 	}
-	return nil
+	if again == 0 || p.lookAgain == 0 {
+		return again + p.lookAgain
+	}
+	return min(again, p.lookAgain)
 }
 
 // record writes the plan's status. A report that the schema refuses must not freeze it.
 func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error) {
 	again, err := r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
 	if apierrors.IsInvalid(err) && p.reported != nil {
-		p.reported, p.current, p.overdue, p.homeClaim = nil, false, true, p.workspace.Status.Storage.ClaimName
+		p.reported, p.current, p.overdue, p.homeClaim = nil, false, true, p.recordedClaim()
 		p.failure = "its report does not fit the Workspace's schema; run the same release on the hub and the agent"
 		return r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
 	}
@@ -130,7 +144,7 @@ func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next 
 	}
 	key := client.ObjectKeyFromObject(ws)
 	if onlyProgress(&ws.Status, &next) {
-		if wait := progressDelay - r.commitments.sinceWrite(key); wait > 0 {
+		if wait := progressDelay - r.commitments.sinceWrite(ws); wait > 0 {
 			return wait, nil
 		}
 		if !r.progressBudget.Allow() {

@@ -99,7 +99,7 @@ func running() *plan {
 		placement: &berth.Placement{Cluster: "east", Epoch: 1, Role: berth.PlacementActive},
 		cluster:   &berth.MemberCluster{},
 		link:      delivery.Connected,
-		order:     &link.Item{},
+		orders:    map[string]*link.Item{"east": {}},
 		reported:  &link.WorkspaceFacts{Status: member.AssignedWorkspaceStatus{State: berth.WorkspaceRunning, Reason: berth.ReasonRunning, StateMessage: "Running"}},
 		current:   true,
 	}
@@ -111,7 +111,7 @@ func running() *plan {
 func TestStatusStandsUntilSomethingNewIsKnown(t *testing.T) {
 	for name, change := range map[string]func(*plan){
 		"the same report later":     func(*plan) {},
-		"a hub that just started":   func(p *plan) { p.link, p.reported, p.current, p.order = delivery.Awaited, nil, false, nil },
+		"a hub that just started":   func(p *plan) { p.link, p.reported, p.current, p.orders = delivery.Awaited, nil, false, nil },
 		"a report of another order": func(p *plan) { p.reported.Status.State, p.current = berth.WorkspacePaused, false },
 		"a spec not yet taken up":   func(p *plan) { p.workspace.Generation, p.current = 2, false },
 	} {
@@ -133,7 +133,7 @@ func TestEveryWaitSaysWhy(t *testing.T) {
 			verdict{berth.WorkspacePending, berth.ReasonDelivering, "Waiting for the agent on east to take it up"}},
 		"an order is refused": {func(p *plan) { p.current, p.failure = false, "no" },
 			verdict{berth.WorkspaceError, berth.ReasonDeliveryFailed, "Its member east could not take it: no"}},
-		"a removal is refused": {func(p *plan) { p.workspace.DeletionTimestamp, p.failure = new(metav1.Now()), "no" },
+		"a removal is refused": {func(p *plan) { p.workspace.DeletionTimestamp, p.remaining, p.failure = new(metav1.Now()), "east", "no" },
 			verdict{berth.WorkspaceTerminating, berth.ReasonDeleting, "Its member east could not remove it: no"}},
 		"a removal is stuck on the member": {func(p *plan) {
 			p.workspace.DeletionTimestamp, p.reported.Deleting = new(metav1.Now()), true

@@ -35,6 +35,12 @@ func (r *reconciler) takeDefaultStorage(ctx context.Context, p *plan) error {
 	return nil
 }
 
+// copiesFromClaim is true until a home that starts from a claim's files has a snapshot.
+func (p *plan) copiesFromClaim() bool {
+	storage := p.workspace.Spec.Storage
+	return storage.Async() && storage.CopyFrom != "" && p.workspace.Status.Snapshots.Head == nil && (p.record == nil || p.record.Head == "")
+}
+
 // checkHomeIsNew keeps a restored workspace from starting on an empty home while the member that has its
 // files is away. A member whose status says what it held when it was last heard does not count, or one
 // dead cluster would stop every new workspace.
@@ -65,14 +71,18 @@ func (r *reconciler) volumesOn(p *plan, cluster *berth.MemberCluster, templates 
 		})
 	}
 	ws := p.workspace
-	if !ws.Spec.Storage.Persistent() {
+	if !ws.Spec.Storage.OnClaim() {
 		return volumes
 	}
-	home := member.HomeClaimFor(p.id, ws.Spec.Storage, cluster.Spec.Defaults, p.homeClaim)
+	var known string
+	if cluster.Name == p.site().member {
+		known = p.homeClaim
+	}
+	home := member.HomeClaimFor(p.id, ws.Spec.Storage, cluster.Spec.Defaults, known)
 	report := r.exchange.View(cluster.Name, link.Key{Kind: link.KindClaim, Namespace: ws.Namespace, Name: home.Name}).Report
 	facts := claimFacts(report)
 	volume := scheduler.Volume{Claim: home.Name, Nodes: facts.Nodes, Missing: home.Provided && report == nil}
-	if !facts.Bound && !home.Provided && p.homeClaim == "" {
+	if !facts.Bound && !home.Provided && known == "" {
 		volume.Class, volume.Size = home.StorageClassName, home.Size
 	}
 	return append(volumes, volume)

@@ -81,7 +81,8 @@ func permitted(clusters []*berth.MemberCluster, ws *berth.Workspace, namespace *
 // else one to adopt, as after the hub was restored without status.
 func (r *reconciler) locate(ctx context.Context, p *plan) error {
 	if p.placement != nil {
-		if err := r.lookUpMember(ctx, p); err != nil || !p.connected() {
+		// A record, if there is one, has said where the workspace is.
+		if err := r.lookUpMember(ctx, p); err != nil || !p.connected() || p.record != nil {
 			return err
 		}
 		if held := r.exchange.View(p.placement.Cluster, p.site().key).Report; held != nil {
@@ -91,6 +92,9 @@ func (r *reconciler) locate(ctx context.Context, p *plan) error {
 			}
 			return nil
 		}
+	}
+	if p.record != nil || p.storeFailure != nil || len(p.others) > 0 {
+		return nil
 	}
 	return r.adopt(ctx, p)
 }
@@ -107,8 +111,8 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	}
 	// A member's word that it has a copy counts only if it could have been given one.
 	eligible := func(name string) bool {
-		// Moving a placed workspace to another member's copy could swap its files for older ones.
-		if p.placement != nil && name != p.placement.Cluster && mayHaveFiles(p) {
+		// Another member's copy could have older files, unless the workspace moved there after this status.
+		if p.placement != nil && name != p.placement.Cluster && mayHaveFiles(p) && !r.hasLaterCopy(p, name) {
 			return false
 		}
 		return slices.ContainsFunc(members.candidates, func(c scheduler.Candidate) bool {
@@ -128,16 +132,22 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	return nil
 }
 
+func (r *reconciler) hasLaterCopy(p *plan, name string) bool {
+	held := r.exchange.View(name, p.site().key).Report
+	return held != nil && held.Epoch > p.state().LastEpoch()
+}
+
 func mayHaveFiles(p *plan) bool {
 	return p.resolution == nil || p.workspace.Spec.Storage.Persistent() || len(claimsOf(p)) > 0
 }
 
 // chooseCopy picks the owner's copy of the highest epoch, and an epoch that no other copy has reached.
-// A copy that is being deleted never passes to a new workspace.
+// A copy that is being deleted never passes to a new workspace, nor does one that is not the active one.
 func chooseCopy(copies []delivery.Copy, owner string, eligible func(member string) bool) (chosen *delivery.Copy, epoch int64) {
 	copies = slices.DeleteFunc(copies, func(c delivery.Copy) bool {
 		facts, err := link.Decode[link.WorkspaceFacts](c.Report.Key, c.Report.Body)
-		return err != nil || facts.Deleting || facts.Owner != owner || c.Report.ID == "" || !eligible(c.Member)
+		standsBy := facts.Copy != nil && facts.Copy.Role != berth.PlacementActive
+		return err != nil || facts.Deleting || standsBy || facts.Owner != owner || c.Report.ID == "" || !eligible(c.Member)
 	})
 	if len(copies) == 0 {
 		return nil, 0

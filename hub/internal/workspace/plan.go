@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,19 +16,22 @@ import (
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/move"
+	"github.com/berth-project/berth/hub/internal/operation"
 	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/store"
 )
-
-// deliveryPatience is how long an order may be on its way before status says so.
-const deliveryPatience = 5 * time.Second
 
 // plan is all that one pass has found and decided. Status is a pure function of it.
 type plan struct {
 	origins   origin.Layout
 	workspace *berth.Workspace
 	id        string
-	// placement is nil while the workspace has no member. It is replaced, never changed in place.
+	// placement is the active copy, or nil while the workspace has no member, and others are the copies
+	// that come or go. They are replaced, never changed in place.
 	placement *berth.Placement
+	others    []berth.Placement
+	move      *berth.Move
 	adopted   bool
 	// cluster is the placement's member, or nil if there is no such MemberCluster, and link its state.
 	cluster *berth.MemberCluster
@@ -39,8 +43,23 @@ type plan struct {
 	resolution *kind.Resolution
 	// blocked says why the spec cannot be carried out now.
 	blocked *blockedError
-	// order is what the member is to be sent, if anything.
-	order *link.Item
+	// orders holds what each member is to be sent, if anything.
+	orders map[string]*link.Item
+	// requests are the unfinished operations, and operation is the one whose turn it is.
+	requests  operation.Requests
+	operation *berth.WorkspaceOperation
+
+	// record is the store's, if it has one and storeFailure is nil. recordLost is true if it should have.
+	record       *store.Record
+	storeFailure error
+	recordLost   bool
+
+	// facts describe every copy. note says why the workspace stays although it should move, and
+	// wantsRoom and lookAgain when to think about that again.
+	facts     *move.Facts
+	note      string
+	wantsRoom bool
+	lookAgain time.Duration
 
 	// reported is what the member says of its copy, or nil if it has none. It is current if it
 	// describes the order, and overdue if it should by now.
@@ -56,8 +75,41 @@ type plan struct {
 	// homeClaim is the claim that has held the managed home, if one has.
 	homeClaim string
 
-	// finished is true for a deleted workspace of which no copy is left.
-	finished bool
+	// finished is true for a deleted workspace of which no copy is left. Until then, remaining names a
+	// member that has one.
+	finished      bool
+	remaining     string
+	remainingLink delivery.State
+}
+
+func newPlan(ws *berth.Workspace) *plan {
+	p := &plan{workspace: ws, id: ws.Status.ID, orders: map[string]*link.Item{}}
+	p.become(move.Of(&ws.Status))
+	return p
+}
+
+func (p *plan) state() move.State {
+	if p.placement == nil {
+		return move.State{}
+	}
+	return move.State{Placements: append([]berth.Placement{*p.placement}, p.others...), Move: p.move}
+}
+
+func (p *plan) become(state move.State) {
+	if p.placement = state.With(berth.PlacementActive); p.placement != nil {
+		p.others, p.move = state.Without(p.placement.Cluster).Placements, state.Move
+	}
+}
+
+// order is what the active copy's member is to be sent, if anything.
+func (p *plan) order() *link.Item { return p.orders[p.site().member] }
+
+func (p *plan) sites() []site {
+	var sites []site
+	for _, placement := range p.state().Placements {
+		sites = append(sites, site{placement.Cluster, p.site().key})
+	}
+	return sites
 }
 
 // blockedError is an expected stop: the workspace waits, or needs a person.
@@ -80,9 +132,11 @@ func (p *plan) site() site {
 }
 
 // waits is true if a change elsewhere in the fleet may let the workspace go on.
-func (p *plan) waits() bool { return p.blocked != nil && p.blocked.state == berth.WorkspacePending }
+func (p *plan) waits() bool {
+	return p.wantsRoom || (p.blocked != nil && p.blocked.state == berth.WorkspacePending)
+}
 
-func (p *plan) inFlight() bool { return p.order != nil && !p.order.Deleted && !p.current }
+func (p *plan) inFlight() bool { return p.order() != nil && !p.order().Deleted && !p.current }
 
 func (p *plan) connected() bool { return p.cluster != nil && p.link == delivery.Connected }
 
@@ -98,32 +152,59 @@ func (p *plan) absorb(err error) error {
 	return nil
 }
 
-func (r *reconciler) plan(ctx context.Context, p *plan) error {
+func (r *reconciler) plan(ctx context.Context, p *plan) (err error) {
+	if p.requests, err = operation.RequestsOn(ctx, r.client, p.workspace); err != nil {
+		return err
+	}
+	p.operation = p.requests.Next(&p.workspace.Status)
 	deleting := !p.workspace.DeletionTimestamp.IsZero()
 	if !deleting {
 		if err := p.absorb(r.resolve(ctx, p)); err != nil {
 			return err
 		}
 	}
-	if err := p.absorb(r.locate(ctx, p)); err != nil {
+	if err := cmp.Or(p.absorb(r.readRecord(ctx, p)), p.absorb(r.locate(ctx, p))); err != nil {
 		return err
 	}
-	r.readReport(p)
 	if deleting {
-		return r.planDeletion(p)
+		r.readReport(p)
+		return r.planDeletion(ctx, p)
 	}
+	blockedAnywhere := p.blocked
+	if err := r.planCopies(ctx, p); err != nil || p.placement == nil {
+		return err
+	}
+	next, err := r.steer(ctx, p)
+	if err != nil || equality.Semantic.DeepEqual(next, p.state()) {
+		return err
+	}
+	p.become(next)
+	p.blocked, p.lookAgain = blockedAnywhere, time.Millisecond // the next step may need no news
+	if err := r.lookUpMember(ctx, p); err != nil {
+		return err
+	}
+	return r.planCopies(ctx, p)
+}
+
+// planCopies gives each copy its order, and finds out how far it has come with that.
+func (r *reconciler) planCopies(ctx context.Context, p *plan) (err error) {
+	clear(p.orders)
+	r.readReport(p)
 	// Nothing is decided for a member that cannot be heard: its facts may be old.
-	if p.placement != nil && !p.connected() {
-		return nil
+	if p.placement == nil || p.connected() {
+		if err := cmp.Or(p.absorb(p.checkRecord()), p.absorb(r.reserve(ctx, p))); err != nil || p.placement == nil {
+			return err
+		}
+		if err := r.planOrder(p); err != nil {
+			return err
+		}
+		r.observe(p)
 	}
-	if err := p.absorb(r.reserve(ctx, p)); err != nil || p.placement == nil {
+	if err := r.planOtherOrders(ctx, p); err != nil {
 		return err
 	}
-	if err := r.planOrder(ctx, p); err != nil {
-		return err
-	}
-	r.observe(p)
-	return nil
+	p.facts, err = r.gather(ctx, p)
+	return err
 }
 
 func (r *reconciler) resolve(ctx context.Context, p *plan) error {
@@ -144,67 +225,18 @@ func (r *reconciler) resolve(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// lookUpMember fills in the placement's member and the state of its link.
-func (r *reconciler) lookUpMember(ctx context.Context, p *plan) error {
+// member returns a read-only MemberCluster, or nil if there is none, and the state of its link.
+func (r *reconciler) member(ctx context.Context, name string) (*berth.MemberCluster, delivery.State, error) {
 	var cluster berth.MemberCluster
-	if err := r.client.Get(ctx, client.ObjectKey{Name: p.placement.Cluster}, &cluster, client.UnsafeDisableDeepCopy); err != nil {
-		p.cluster = nil
-		return client.IgnoreNotFound(err)
+	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, &cluster, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, delivery.NotJoined, client.IgnoreNotFound(err)
 	}
-	p.cluster, p.link = &cluster, member.State(&cluster, r.exchange.Health(cluster.Name))
-	return nil
+	return &cluster, member.State(&cluster, r.exchange.Health(name)), nil
 }
 
-func (r *reconciler) planDeletion(p *plan) error {
-	if p.placement == nil || p.cluster == nil {
-		p.finished = p.blocked == nil
-		return nil
-	}
-	at, storage := p.site(), p.workspace.Spec.Storage
-	order, err := link.NewItem(at.key, p.placement.Epoch, nil, link.WorkspaceOrder{Retain: storage != nil && storage.Retain != nil && *storage.Retain})
-	order.Deleted = true
-	p.order = &order
-	view := r.exchange.View(at.member, at.key)
-	p.failure, p.finished = view.Failure, view.Removed && view.Report == nil
+// lookUpMember fills in the placement's member and the state of its link.
+func (r *reconciler) lookUpMember(ctx context.Context, p *plan) (err error) {
+	p.cluster, p.link, err = r.member(ctx, p.placement.Cluster)
 	return err
 }
 
-// readReport reads what the member says of its copy.
-func (r *reconciler) readReport(p *plan) {
-	p.homeClaim = p.workspace.Status.Storage.ClaimName
-	at := p.site()
-	report := r.exchange.View(at.member, at.key).Report
-	if report == nil {
-		return
-	}
-	facts, err := link.Decode[link.WorkspaceFacts](at.key, report.Body)
-	if err != nil {
-		p.failure = "its report cannot be read: " + err.Error()
-		return
-	}
-	p.reported, p.reportedRevision = &facts, report.Revision
-	p.homeClaim = cmp.Or(p.homeClaim, facts.Status.Storage.ClaimName)
-}
-
-// observe compares the member's report with the order.
-func (r *reconciler) observe(p *plan) {
-	at := p.site()
-	view := r.exchange.View(at.member, at.key)
-	if p.order == nil {
-		return
-	}
-	// The revision covers the epoch, so a copy of another epoch never writes status.
-	p.current = p.reported != nil && p.reportedRevision == p.order.Revision && p.reported.Status.ObservedGeneration == p.reported.Generation
-	if view.Revision == p.order.Revision {
-		p.failure, p.overdue = cmp.Or(p.failure, view.Failure), time.Since(view.Since) >= deliveryPatience
-	}
-	for _, used := range p.order.Uses {
-		dependency := r.exchange.View(at.member, used)
-		if p.dependencyFailure == "" {
-			p.dependencyFailure = dependency.Failure
-		}
-		if used.Kind == link.KindClaim && !claimFacts(dependency.Report).Bound {
-			p.unboundClaims = append(p.unboundClaims, used.Name)
-		}
-	}
-}

@@ -18,6 +18,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
+	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/scheduler"
@@ -32,7 +33,9 @@ const (
 )
 
 // Setup adds the Workspace controller. It needs the indexes of packages member and operation.
-func Setup(ctx context.Context, mgr manager.Manager, origins origin.Layout, exchange *delivery.Exchange, ledger *scheduler.Ledger, monitor *idle.Monitor) error {
+func Setup(ctx context.Context, mgr manager.Manager, origins origin.Layout, exchange *delivery.Exchange, ledger *scheduler.Ledger, monitor *idle.Monitor,
+	homes *home.Homes,
+) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, indexByKind, func(object client.Object) []string {
 		ws, _ := object.(*berth.Workspace)
 		return []string{string(ws.Spec.Kind)}
@@ -42,6 +45,8 @@ func Setup(ctx context.Context, mgr manager.Manager, origins origin.Layout, exch
 	}
 	r := &reconciler{
 		client:         mgr.GetClient(),
+		live:           mgr.GetAPIReader(),
+		homes:          homes,
 		events:         mgr.GetEventRecorder("berth-hub"),
 		origins:        origins,
 		exchange:       exchange,
@@ -75,6 +80,7 @@ func (r *reconciler) subscribe(ctx context.Context, queue wake.Queue[reconcile.R
 	r.exchange.Subscribe(link.KindWorkspace, func(_ string, key link.Key) {
 		queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: key.Namespace, Name: key.Name}})
 	})
+	r.homes.Subscribe(func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) })
 	r.exchange.Subscribe(link.KindClaim, func(string, link.Key) { r.waiting.call() })
 	r.exchange.SubscribeHealth(func(name string) {
 		r.waiting.call()

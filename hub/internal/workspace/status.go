@@ -13,6 +13,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/move"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -30,7 +31,17 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	ws := p.workspace
 	status := *ws.Status.DeepCopy()
 	if p.placement != nil {
-		status.ID, status.Cluster, status.Placements = p.id, p.placement.Cluster, []berth.Placement{*p.placement}
+		status.ID, status.Cluster, status.Placements = p.id, p.placement.Cluster, p.state().Placements
+		status.Move = p.move
+	}
+	if status.Cluster != ws.Status.Cluster {
+		status.Storage, status.PodTemplatePod = berth.StorageStatus{}, berth.WorkspacePod{}
+	}
+	status.Snapshots = p.snapshots()
+	if p.current && ws.Spec.Storage.Async() {
+		setCondition(&status, saved(p, status.Snapshots.Head), ws.Generation, now)
+	} else if p.newEpoch() {
+		meta.RemoveStatusCondition(&status.Conditions, berth.ConditionSaved)
 	}
 	if p.current {
 		status.Storage = p.reported.Status.Storage
@@ -58,19 +69,36 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	} else if p.placement == nil {
 		status.PendingRestart = p.resolution != nil && p.resolution.Redirected()
 	}
-	// Coming back from Unknown with the same pod is not a new start.
-	samePod := ws.Status.State == berth.WorkspaceUnknown && ws.Status.PodTemplatePod.UID == status.PodTemplatePod.UID && status.LastRunningTime != 0
+	// Coming back from Unknown, or from a move that failed, with the same pod is not a new start.
+	samePod := (ws.Status.State == berth.WorkspaceUnknown || (ws.Status.State == berth.WorkspaceMoving && p.move != nil && p.move.Step == berth.MoveFailed)) &&
+		 ws.Status.PodTemplatePod.UID == status.PodTemplatePod.UID && status.LastRunningTime != 0
 	if v.state == berth.WorkspaceRunning && (ws.Status.State != berth.WorkspaceRunning || ws.Status.PodTemplatePod.UID != status.PodTemplatePod.UID) && !samePod {
 		status.LastRunningTime = now.UnixMilli()
+	}
+	if ws.DeletionTimestamp.IsZero() {
+		v.message = sentences(v.message, p.note, moveOutcome(p.move, ws.Generation), savedWarning(&status, v))
 	}
 	status.ObservedGeneration = ws.Generation
 	status.State, status.StateMessage = v.state, operator.Truncate(v.message, maxMessageBytes)
 	for _, condition := range conditions(p, v) {
-		condition.ObservedGeneration, condition.LastTransitionTime = ws.Generation, now
-		condition.Message = operator.Truncate(condition.Message, maxMessageBytes)
-		meta.SetStatusCondition(&status.Conditions, condition)
+		setCondition(&status, condition, ws.Generation, now)
 	}
 	return status
+}
+
+func setCondition(status *berth.WorkspaceStatus, condition metav1.Condition, generation int64, now metav1.Time) {
+	condition.ObservedGeneration, condition.LastTransitionTime = generation, now
+	condition.Message = operator.Truncate(condition.Message, maxMessageBytes)
+	meta.SetStatusCondition(&status.Conditions, condition)
+}
+
+// savedWarning is what a person who reads only the state should know of the snapshots.
+func savedWarning(status *berth.WorkspaceStatus, v verdict) string {
+	c := meta.FindStatusCondition(status.Conditions, berth.ConditionSaved)
+	if c == nil || c.Status == metav1.ConditionTrue || c.Reason == berth.ReasonNoSnapshot || strings.Contains(v.message, c.Message) {
+		return ""
+	}
+	return c.Message
 }
 
 // judge is an ordered table: the first case that holds decides.
@@ -81,6 +109,8 @@ func judge(p *plan) verdict {
 		return judgeDeletion(p)
 	case p.placement == nil:
 		return judgeUnplaced(p)
+	case p.move.UnderWay():
+		return judgeMove(p)
 	case p.cluster == nil:
 		return verdict{berth.WorkspaceError, berth.ReasonMemberRemoved, fmt.Sprintf(
 			"Its member %s has left the fleet; run `berth join %[1]s` to carry on there, or delete the workspace", member)}
@@ -91,11 +121,11 @@ func judge(p *plan) verdict {
 			"Its member %s is silent, and the workspace may well be running; check that cluster's agent and its way to the hub", member)}
 	case p.failure != "":
 		return verdict{berth.WorkspaceError, berth.ReasonDeliveryFailed, fmt.Sprintf("Its member %s could not take it: %s", member, p.failure)}
-	case p.blocked != nil && (!ws.Spec.Paused || p.order == nil):
+	case p.blocked != nil && (!ws.Spec.Paused || p.order() == nil):
 		return judgeBlocked(p)
 	case p.current:
 		return judgeReport(p)
-	case p.overdue || p.id != ws.Status.ID || resumes(p) || ws.Status.State == "":
+	case p.overdue || p.id != ws.Status.ID || p.newEpoch() || resumes(p) || ws.Status.State == "":
 		return verdict{berth.WorkspacePending, berth.ReasonDelivering, fmt.Sprintf("Waiting for the agent on %s to take it up", member)}
 	default:
 		return verdict{}
@@ -104,12 +134,18 @@ func judge(p *plan) verdict {
 
 // outgrown is true for a running workspace whose owner changed nothing, but whose kind now needs more room.
 func (p *plan) outgrown() bool {
-	return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits && p.sameIntent && p.reported.Status.State == berth.WorkspaceRunning
+	return p.lacksRoom() && p.sameIntent && p.reported.Status.State == berth.WorkspaceRunning
+}
+
+// newEpoch is true in the pass that changes the active copy.
+func (p *plan) newEpoch() bool {
+	before := move.Of(&p.workspace.Status).With(berth.PlacementActive)
+	return before != nil && before.Epoch != p.placement.Epoch
 }
 
 // resumes is true in the pass that gives a placed workspace room.
 func resumes(p *plan) bool {
-	before := activePlacement(&p.workspace.Status)
+	before := move.Of(&p.workspace.Status).With(berth.PlacementActive)
 	return before != nil && len(before.Reserved) == 0 && len(p.placement.Reserved) > 0
 }
 
@@ -163,34 +199,9 @@ func judgeReport(p *plan) verdict {
 	return v
 }
 
-// judgeDeletion shows the step that the member is on, once it has begun.
-func judgeDeletion(p *plan) verdict {
-	if p.connected() && p.failure == "" && p.reported != nil && p.reported.Deleting && p.reported.Status.ObservedGeneration == p.reported.Generation {
-		step := judgeReport(p)
-		if step.state != berth.WorkspaceError {
-			step.state = berth.WorkspaceTerminating
-		}
-		return step
-	}
-	return verdict{berth.WorkspaceTerminating, berth.ReasonDeleting, deletionMessage(p)}
-}
-
-func deletionMessage(p *plan) string {
-	switch member := p.site().member; {
-	case p.blocked != nil:
-		return p.blocked.message
-	case p.failure != "":
-		return fmt.Sprintf("Its member %s could not remove it: %s", member, p.failure)
-	case p.link == delivery.Silent || p.link == delivery.NotJoined:
-		return fmt.Sprintf("Waiting for its member %s, which is silent, to remove it; if that cluster is gone for good, run `berth leave %[1]s --abandon`", member)
-	default:
-		return fmt.Sprintf("Waiting for its member %s to stop and remove it", member)
-	}
-}
-
 func conditions(p *plan, v verdict) []metav1.Condition {
 	ready := metav1.Condition{Type: berth.ConditionReady, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message}
-	if v.state == berth.WorkspaceRunning {
+	if v.state == berth.WorkspaceRunning || (v.state == berth.WorkspaceMoving && p.serves()) {
 		ready.Status = metav1.ConditionTrue
 	} else if v.state == berth.WorkspaceUnknown {
 		ready.Status = metav1.ConditionUnknown
@@ -200,7 +211,7 @@ func conditions(p *plan, v verdict) []metav1.Condition {
 	switch {
 	case v.reason == berth.ReasonClaimUnavailable || v.reason == berth.ReasonHomeLost:
 		storage.Reason, storage.Message = v.reason, v.message
-	case p.order == nil || p.order.Deleted || p.blocked != nil:
+	case p.order() == nil || p.order().Deleted || p.blocked != nil:
 		return all
 	case len(p.unboundClaims) > 0:
 		storage.Reason, storage.Message = berth.ReasonClaimsPending, "Not bound yet: "+strings.Join(p.unboundClaims, ", ")
@@ -216,7 +227,7 @@ func scheduled(p *plan, v verdict) metav1.Condition {
 	switch {
 	case p.placement == nil || v.reason == berth.ReasonNoMemberFits:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, v.reason, v.message
-	case p.adopted || (before != nil && before.Reason == berth.ReasonAdopted):
+	case p.adopted || (before != nil && before.Reason == berth.ReasonAdopted && p.workspace.Status.Cluster == p.placement.Cluster):
 		condition.Reason, condition.Message = berth.ReasonAdopted, "Adopted the copy on "+p.placement.Cluster
 	default:
 		condition.Message = "Placed on " + p.placement.Cluster
@@ -228,8 +239,13 @@ func scheduled(p *plan, v verdict) metav1.Condition {
 // records no decision and can therefore be skipped.
 func onlyProgress(before, after *berth.WorkspaceStatus) bool {
 	ready := meta.FindStatusCondition(after.Conditions, berth.ConditionReady)
+	was := meta.FindStatusCondition(before.Conditions, berth.ConditionReady)
+	if was != nil && ready != nil && was.Reason == ready.Reason && was.Status == ready.Status && before.ObservedGeneration == after.ObservedGeneration &&
+		slices.Contains([]string{berth.ReasonMoving, berth.ReasonRestoring, berth.ReasonSaving}, ready.Reason) {
+		return equality.Semantic.DeepEqual(move.Of(before), move.Of(after)) && before.Storage.ClaimName == after.Storage.ClaimName
+	}
 	return before.State == berth.WorkspacePending && after.State == berth.WorkspacePending &&
 		before.ID == after.ID && before.Storage.ClaimName == after.Storage.ClaimName && before.ObservedGeneration == after.ObservedGeneration &&
-		equality.Semantic.DeepEqual(before.Placements, after.Placements) && ready != nil &&
+		equality.Semantic.DeepEqual(move.Of(before), move.Of(after)) && ready != nil &&
 		slices.Contains([]string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonNotReady, berth.ReasonMissingObject}, ready.Reason)
 }
