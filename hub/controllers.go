@@ -15,6 +15,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
 	"github.com/berth-project/berth/hub/internal/gateway"
+	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/kind"
@@ -63,7 +64,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 			return fmt.Errorf("watching %T (are Berth's CRDs installed?): %w", object, err)
 		}
 	}
-	ledger := scheduler.NewLedger()
+	homes, ledger := home.New(r.store), scheduler.NewLedger()
 	ledger.Follow(exchange)
 	monitor, err := idle.Setup(mgr, exchange)
 	if err != nil {
@@ -74,10 +75,10 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		gateway.SetupAPIService(mgr, r.keys.CA),
 		member.Setup(ctx, mgr, members, exchange, ledger),
 		kind.Setup(mgr),
-		operation.Setup(mgr),
+		operation.Setup(mgr, homes),
 		storage.Setup(mgr, exchange),
 		dependency.Setup(mgr, exchange, r.Namespace),
-		workspace.Setup(ctx, mgr, r.origins, exchange, ledger, monitor),
+		workspace.Setup(ctx, mgr, r.origins, exchange, ledger, monitor, homes),
 		r.registry.Register(newFleetCollector(mgr)),
 	)
 }

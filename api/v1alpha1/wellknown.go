@@ -26,6 +26,9 @@ const (
 // member's help. Whatever runs there is left running.
 const AnnotationAbandon = "berth.dev/abandon"
 
+// AnnotationOperation holds the UID of the Clone or Undelete operation that made a workspace.
+const AnnotationOperation = "berth.dev/operation"
+
 // Finalizers.
 const (
 	// FinalizerWorkspace holds a workspace until every member with a copy confirms its removal.

@@ -156,7 +156,7 @@ type Placement struct {
 	// policy is a fingerprint of the spec.placement that the member last met. Only a change to that, and
 	// none to the member's labels, moves the workspace.
 	// +optional
-	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:MaxLength=32
 	Policy string `json:"policy,omitempty"`
 
 	// arriving is true from when a move or a restore gives the Active copy its epoch until it has all of its files.

@@ -65,6 +65,7 @@ const (
 // WorkspaceOperationSpec is a request to act on a workspace.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.move) || self.type == 'Move'",message="move needs type Move"
+// +kubebuilder:validation:XValidation:rule="!has(self.undelete) || self.type == 'Undelete'",message="undelete needs type Undelete"
 // +kubebuilder:validation:XValidation:rule="has(self.restore) == (self.type == 'Restore')",message="restore and type Restore need each other"
 // +kubebuilder:validation:XValidation:rule="has(self.clone) == (self.type == 'Clone')",message="clone and type Clone need each other"
 type WorkspaceOperationSpec struct {
@@ -101,10 +102,14 @@ type WorkspaceOperationSpec struct {
 	// +optional
 	Clone *CloneRequest `json:"clone,omitempty"`
 
+	// undelete says which workspace an Undelete brings back.
+	// +optional
+	Undelete UndeleteRequest `json:"undelete,omitzero"`
+
 	// owner is who owns the workspace that a Clone makes, or owned the one that an Undelete brings back.
 	// Defaults to the operation's creator; only an admin names another.
 	// +optional
-	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`
 }
 
@@ -120,6 +125,14 @@ type RestoreRequest struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Path string `json:"path,omitempty"`
+}
+
+// UndeleteRequest chooses between deleted workspaces of one name.
+type UndeleteRequest struct {
+	// id is the status.id that the workspace had. It is needed only if several had the name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	ID string `json:"id,omitempty"`
 }
 
 // CloneRequest describes a new workspace with the same spec and files.

@@ -63,10 +63,8 @@ func (s *server) checkOwner(ctx context.Context, user authenticationv1.UserInfo,
 	return err
 }
 
-func (s *server) checkOperation(ctx context.Context, c change[berth.WorkspaceOperation], f *findings) error {
-	if c.old != nil || c.next == nil {
-		return nil // the spec is immutable
-	}
+// checkAsker lets only the owner or an admin ask for an operation on a workspace.
+func (s *server) checkAsker(ctx context.Context, c change[berth.WorkspaceOperation], f *findings) error {
 	user, name := c.request.UserInfo, string(c.next.Spec.Workspace)
 	allowed, err := s.may(ctx, user, onWorkspace("update", c.request.Namespace, name))
 	if err != nil {

@@ -92,25 +92,6 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 	return c.next.defaultStorage(k.Spec.Storage)
 }
 
-func (s *server) defaultOperation(ctx context.Context, c change[document]) error {
-	podUID := []string{"spec", "podUID"}
-	if c.old != nil {
-		c.next.keep(c.old, podUID...)
-		return nil
-	}
-	name := c.next.text("spec", "workspace")
-	if !isObjectName(name) || c.next.text(podUID...) != "" {
-		return nil
-	}
-	// A cache might name a pod that is already gone, and the restart would then restart nothing.
-	var ws berth.Workspace
-	if err := s.live.Get(ctx, client.ObjectKey{Namespace: c.request.Namespace, Name: name}, &ws); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("read workspace %q: %w", name, err)
-	}
-	c.next.fill(string(ws.Status.PodTemplatePod.UID), podUID...)
-	return nil
-}
-
 func isObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 // getKind returns a read-only kind.

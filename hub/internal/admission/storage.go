@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,7 +30,9 @@ func (d *document) defaultStorage(defaults *berth.WorkspaceStorage) error {
 	case asked == berth.StorageEphemeral || !defaults.Persistent():
 		return nil
 	default:
-		delete(values, "commonClaimName")
+		for _, name := range []string{"commonClaimName", "snapshots", "volume"} { // each belongs to one type
+			delete(values, name)
+		}
 	}
 	d.fillStorage(values)
 	return nil
@@ -55,9 +58,17 @@ func (d *document) fillStorage(values map[string]any) {
 	if d.text("spec", "storage", "commonClaimName") != "" {
 		delete(values, "storageClassName")
 	}
+	d.fillFields(values, "spec", "storage")
+}
+
+// fillFields sets those fields of an object, and of the objects in it, that are absent.
+func (d *document) fillFields(values map[string]any, object ...string) {
 	for name, value := range values {
-		if _, found, err := unstructured.NestedFieldNoCopy(d.Object, "spec", "storage", name); err == nil && !found {
-			_ = unstructured.SetNestedField(d.Object, value, "spec", "storage", name) // fails only on what the schema refuses
+		path := append(slices.Clone(object), name)
+		if inner, nested := value.(map[string]any); nested {
+			d.fillFields(inner, path...)
+		} else if _, found, err := unstructured.NestedFieldNoCopy(d.Object, path...); err == nil && !found {
+			_ = unstructured.SetNestedField(d.Object, value, path...) // fails only on what the schema refuses
 		}
 	}
 }
@@ -79,6 +90,7 @@ func checkStorage(before, after *berth.WorkspaceStorage) (problems field.ErrorLi
 	if strings.HasPrefix(string(after.CommonClaimName), "berth-") {
 		problems = append(problems, field.Invalid(at.Child("commonClaimName"), after.CommonClaimName, "names that start with berth- are Berth's own"))
 	}
+	problems = append(problems, checkAsync(before, after)...)
 	if !before.Persistent() {
 		return problems
 	}
@@ -101,11 +113,47 @@ func checkStorage(before, after *berth.WorkspaceStorage) (problems field.ErrorLi
 	return problems
 }
 
+func checkAsync(before, after *berth.WorkspaceStorage) (problems field.ErrorList) {
+	at := storagePath()
+	if strings.HasPrefix(string(after.CopyFrom), "berth-") {
+		problems = append(problems, field.Invalid(at.Child("copyFrom"), after.CopyFrom, "names that start with berth- are Berth's own"))
+	}
+	for i, path := range after.Snapshots.Exclude {
+		if !withinHome(path) || filepath.Clean(path) == "." {
+			problems = append(problems, field.Invalid(at.Child("snapshots", "exclude").Index(i), path, "must be a path within the home, and relative to it, such as .cache"))
+		}
+	}
+	if !before.Async() || !after.Async() {
+		return problems
+	}
+	if before.InHubStore() != after.InHubStore() {
+		problems = append(problems, field.Forbidden(at.Child("snapshots", "store"), "cannot change, since the snapshots are in the present store"))
+	}
+	if before.OnClaim() != after.OnClaim() {
+		problems = append(problems, field.Forbidden(at.Child("volume"), "cannot change, since the files are in the present volume"))
+	}
+	if after.CopyFrom != "" && before.CopyFrom != after.CopyFrom {
+		problems = append(problems, field.Forbidden(at.Child("copyFrom"), "cannot be set on a home that exists"))
+	}
+	return problems
+}
+
+// checkFailover refuses a failoverAfter that could never act.
+func (e workspaceEdit) checkFailover(f *findings) {
+	spec := &e.next.Spec
+	if spec.Placement.FailoverAfter != nil && !spec.Storage.InHubStore() && differ(e.old.Spec.Placement.FailoverAfter, spec.Placement.FailoverAfter) {
+		f.refuse(field.Forbidden(field.NewPath("spec", "placement", "failoverAfter"), "needs storage.type Async, with snapshots in the hub's store"))
+	}
+}
+
 func (e kindEdit) checkStorage(f *findings) {
 	before, after := &e.old.Spec, &e.next.Spec
 	if after.Storage == nil || (!differ(before.Storage, after.Storage) && !differ(before.PodTemplate.ExtraVolumeMounts, after.PodTemplate.ExtraVolumeMounts)) {
 		return
 	}
 	f.refuse(checkStorage(nil, after.Storage)...)
+	if after.Storage.CopyFrom != "" {
+		f.refuse(field.Forbidden(storagePath().Child("copyFrom"), "only a workspace can name a claim to copy"))
+	}
 	f.refuse(kind.CheckMounts(&after.PodTemplate, &berth.WorkspaceSpec{Storage: after.Storage})...)
 }

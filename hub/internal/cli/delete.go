@@ -56,6 +56,8 @@ func (a *app) delete(ctx context.Context, name string, f resultFlags) error {
 // fateOfHome returns a clause on the files of a deleted workspace, if it has a managed home with any.
 func fateOfHome(ws *berth.Workspace) string {
 	switch storage, claim := ws.Spec.Storage, ws.Status.Storage.ClaimName; {
+	case storage.InHubStore() && ws.Status.Snapshots.Head != nil:
+		return fmt.Sprintf("; undelete brings back snapshot %s until the store's retention ends", ws.Status.Snapshots.Head.ID.Short())
 	case !storage.Persistent() || claim == "":
 		return ""
 	case ptr.Deref(storage.Retain, false):

@@ -93,7 +93,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.restartCommand(), a.deleteCommand(), a.importCommand())
 	addGroup(root, "Inside a workspace:", a.openCommand(), a.logsCommand(), a.execCommand(), a.portForwardCommand(),
 		a.sshCommand(), a.sshConfigCommand())
-	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.leaveCommand())
+	addGroup(root, "Homes:", a.moveCommand(), a.snapshotsCommand(), a.snapshotCommand(), a.restoreCommand(), a.cloneCommand(),
+		a.undeleteCommand(), a.adoptCommand())
+	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.cordonCommand(), a.uncordonCommand(),
+		a.drainCommand(), a.leaveCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

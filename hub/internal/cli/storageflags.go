@@ -21,11 +21,10 @@ type storageFlags struct {
 }
 
 func (f *storageFlags) addFlags(cmd *cobra.Command) {
-	f.kind.allowed = []string{string(berth.StoragePerWorkspace), string(berth.StorageCommon), string(berth.StorageEphemeral)}
+	f.kind.allowed = []string{string(berth.StorageAsync), string(berth.StoragePerWorkspace), string(berth.StorageCommon), string(berth.StorageEphemeral)}
 	flags := cmd.Flags()
 	flags.Var(&f.kind, "storage", "The type of home for Berth to manage, if not the kind's")
-	flags.StringVar(&f.size, "storage-size", "", "The home's size, such as 20Gi; it can grow later")
-	flags.StringVar(&f.class, "storage-class", "", "The home's StorageClass on the member")
+	f.addVolumeFlags(cmd)
 	flags.BoolFunc("retain", "Keep the home's files when the workspace is deleted", func(text string) error {
 		retain, err := strconv.ParseBool(text)
 		f.retain = &retain
@@ -34,6 +33,11 @@ func (f *storageFlags) addFlags(cmd *cobra.Command) {
 	for _, name := range storageFlagNames {
 		cmd.MarkFlagsMutuallyExclusive("home", name)
 	}
+}
+
+func (f *storageFlags) addVolumeFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.size, "storage-size", "", "The home's size, such as 20Gi; it can grow later")
+	cmd.Flags().StringVar(&f.class, "storage-class", "", "The home's StorageClass on the member")
 }
 
 // applyTo changes only what the flags name. Without --storage, the hub takes the type from the kind.

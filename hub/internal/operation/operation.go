@@ -1,17 +1,17 @@
 // Package operation follows each WorkspaceOperation to its end, and removes it some time later.
 //
-// It never acts on a member. The workspace's controller asks [PodsToReplace] what to put in the
-// assignment, and this package reads the outcome from the workspace's status.
+// It never acts on a member. The workspace's controller acts on [Requests], and this package reads the
+// outcome from the workspace's status.
 package operation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -20,16 +20,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/home"
 )
 
 const (
 	unfinishedByWorkspace = "operation.unfinishedByWorkspace"
 	// retention is how long an operation is kept after it ends.
 	retention = time.Hour
+	// creationCheck is how often the workspace that a Clone makes is looked at.
+	creationCheck = time.Second
 )
 
-// Setup adds the WorkspaceOperation controller, and the index that [PodsToReplace] needs.
-func Setup(mgr manager.Manager) error {
+// Setup adds the WorkspaceOperation controller, and the index that [RequestsOn] needs.
+func Setup(mgr manager.Manager, homes *home.Homes) error {
 	err := mgr.GetFieldIndexer().IndexField(context.Background(), &berth.WorkspaceOperation{}, unfinishedByWorkspace,
 		func(object client.Object) []string {
 			if op, ok := object.(*berth.WorkspaceOperation); ok && !finished(op.Status.State) {
@@ -40,42 +43,12 @@ func Setup(mgr manager.Manager) error {
 	if err != nil {
 		return fmt.Errorf("index operations by workspace: %w", err)
 	}
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), homes: homes}
 	return builder.ControllerManagedBy(mgr).
 		Named("workspaceoperation").
 		For(&berth.WorkspaceOperation{}).
 		Watches(&berth.Workspace{}, handler.EnqueueRequestsFromMapFunc(r.operationsOn)).
 		Complete(reconcile.AsReconciler(mgr.GetClient(), r))
-}
-
-// PodsToReplace returns the UID of the workspace's present pod if an unfinished Restart names it, and
-// otherwise nothing. c must read from the cache of the manager that was given to [Setup].
-func PodsToReplace(ctx context.Context, c client.Reader, ws *berth.Workspace) ([]types.UID, error) {
-	pod := ws.Status.PodTemplatePod.UID
-	if pod == "" {
-		return nil, nil
-	}
-	operations, err := unfinished(ctx, c, ws)
-	if err != nil {
-		return nil, err
-	}
-	for i := range operations {
-		if request := operations[i].Spec; request.Type == berth.OperationRestart && request.PodUID == pod {
-			return []types.UID{pod}, nil
-		}
-	}
-	return nil, nil
-}
-
-// unfinished returns the cache's own copies, which are read-only.
-func unfinished(ctx context.Context, c client.Reader, ws client.Object) ([]berth.WorkspaceOperation, error) {
-	var list berth.WorkspaceOperationList
-	err := c.List(ctx, &list, client.InNamespace(ws.GetNamespace()),
-		client.MatchingFields{unfinishedByWorkspace: ws.GetName()}, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return nil, fmt.Errorf("list the operations on workspace %s: %w", client.ObjectKeyFromObject(ws), err)
-	}
-	return list.Items, nil
 }
 
 func finished(state berth.OperationState) bool {
@@ -85,10 +58,11 @@ func finished(state berth.OperationState) bool {
 type reconciler struct {
 	client client.Client
 	live   client.Reader
+	homes  *home.Homes
 }
 
 func (r *reconciler) operationsOn(ctx context.Context, ws client.Object) []reconcile.Request {
-	operations, err := unfinished(ctx, r.client, ws)
+	operations, err := RequestsOn(ctx, r.client, ws)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot wake a workspace's operations")
 	}
@@ -103,17 +77,24 @@ func (r *reconciler) Reconcile(ctx context.Context, op *berth.WorkspaceOperation
 	if finished(op.Status.State) {
 		return r.expire(ctx, op)
 	}
-	next, err := observe(ctx, r.client, op)
+	before := op.Status
+	next, err := r.observe(ctx, r.client, op)
 	if err == nil && finished(next.state) {
 		// An end is final, and the cache may be older than the request.
-		next, err = observe(ctx, r.live, op)
+		next, err = r.observe(ctx, r.live, op)
 	}
-	if err != nil || next == (progress{op.Status.State, op.Status.StateMessage}) {
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	op.Status = berth.WorkspaceOperationStatus{State: next.state, StateMessage: next.message}
-	if finished(next.state) {
+	op.Status.State, op.Status.StateMessage = next.state, next.message
+	switch {
+	case finished(next.state):
 		op.Status.CompletionTime = new(metav1.Now())
+	case op.Status != before:
+	case op.Spec.Type == berth.OperationClone:
+		return reconcile.Result{RequeueAfter: creationCheck}, nil
+	default:
+		return reconcile.Result{}, nil
 	}
 	if err := r.client.Status().Update(ctx, op); !settled(err) {
 		return reconcile.Result{}, fmt.Errorf("write the operation's status: %w", err)
@@ -121,15 +102,39 @@ func (r *reconciler) Reconcile(ctx context.Context, op *berth.WorkspaceOperation
 	return reconcile.Result{}, nil
 }
 
-func observe(ctx context.Context, c client.Reader, op *berth.WorkspaceOperation) (progress, error) {
-	ws := &berth.Workspace{}
-	err := c.Get(ctx, client.ObjectKey{Namespace: op.Namespace, Name: string(op.Spec.Workspace)}, ws)
-	if apierrors.IsNotFound(err) {
-		ws = nil
-	} else if err != nil {
-		return progress{}, fmt.Errorf("read workspace %q: %w", op.Spec.Workspace, err)
+// observe may also fill in the snapshot of the operation's status.
+func (r *reconciler) observe(ctx context.Context, c client.Reader, op *berth.WorkspaceOperation) (progress, error) {
+	ws, err := getWorkspace(ctx, c, client.ObjectKey{Namespace: op.Namespace, Name: string(op.Spec.Workspace)})
+	switch missing := absence(op.Spec.Workspace, ws); {
+	case err != nil:
+		return progress{}, err
+	case op.Spec.Type == berth.OperationClone:
+		return r.clone(ctx, op, ws)
+	case op.Spec.Type == berth.OperationUndelete:
+		return r.undelete(ctx, op)
+	case op.Spec.Type == berth.OperationRestart:
+		return restartProgress(op.Spec, ws), nil
+	case missing != (progress{}):
+		return missing, nil
+	case op.Spec.Type == berth.OperationMove:
+		return moveProgress(op, ws), nil
+	case !ws.Spec.Storage.Async():
+		return report(berth.OperationFailed, "Workspace %q has no snapshots, as its storage.type is not Async.", ws.Name), nil
+	case op.Spec.Type == berth.OperationRestore:
+		refusal, err := r.choose(ctx, op, ws, op.Spec.Restore.Snapshot)
+		return cmp.Or(refusal, restoreProgress(op, ws)), err
+	default:
+		return snapshotProgress(op, ws), nil
 	}
-	return restartProgress(op.Spec, ws), nil
+}
+
+// getWorkspace returns nil if there is none.
+func getWorkspace(ctx context.Context, c client.Reader, key client.ObjectKey) (*berth.Workspace, error) {
+	var ws berth.Workspace
+	if err := c.Get(ctx, key, &ws); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("read workspace %q: %w", key.Name, err))
+	}
+	return &ws, nil
 }
 
 func (r *reconciler) expire(ctx context.Context, op *berth.WorkspaceOperation) (reconcile.Result, error) {

@@ -82,7 +82,7 @@ func TestRestartFromRequestToRemoval(t *testing.T) {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)
-	must(t, Setup(mgr))
+	must(t, Setup(mgr, nil))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
 	t.Cleanup(func() { must(t, <-stopped) })
@@ -111,9 +111,9 @@ func TestRestartFromRequestToRemoval(t *testing.T) {
 		})
 	}
 	toReplace := func() []types.UID {
-		pods, err := PodsToReplace(ctx, mgr.GetClient(), ws)
+		requests, err := RequestsOn(ctx, mgr.GetClient(), ws)
 		must(t, err)
-		return pods
+		return requests.PodsToReplace(ws)
 	}
 
 	show("old", berth.WorkspaceRunning)

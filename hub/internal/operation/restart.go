@@ -1,32 +1,13 @@
 package operation
 
-import (
-	"fmt"
-
-	berth "github.com/berth-project/berth/api/v1alpha1"
-	"github.com/berth-project/berth/pkg/operator"
-)
-
-const maxMessageBytes = 4096
-
-// progress is an operation's status, less its time.
-type progress struct {
-	state   berth.OperationState
-	message string
-}
-
-func report(state berth.OperationState, format string, args ...any) progress {
-	return progress{state, operator.Truncate(fmt.Sprintf(format, args...), maxMessageBytes)}
-}
+import berth "github.com/berth-project/berth/api/v1alpha1"
 
 // restartProgress decides how far a Restart has come. ws is nil if the workspace does not exist.
 func restartProgress(request berth.WorkspaceOperationSpec, ws *berth.Workspace) progress {
 	name := request.Workspace
-	switch {
-	case ws == nil:
-		return report(berth.OperationFailed, "Workspace %q does not exist.", name)
-	case !ws.DeletionTimestamp.IsZero():
-		return report(berth.OperationFailed, "Workspace %q is being deleted.", name)
+	switch missing := absence(name, ws); {
+	case missing != (progress{}):
+		return missing
 	case ws.Spec.Paused:
 		return report(berth.OperationFailed, "Workspace %q is paused; resume it to get a new pod.", name)
 	case request.PodUID == "":
@@ -46,12 +27,4 @@ func restartProgress(request berth.WorkspaceOperationSpec, ws *berth.Workspace) 
 	default:
 		return report(berth.OperationRunning, "Waiting for the new pod of workspace %q to be ready%s", name, detail)
 	}
-}
-
-// detailOf ends a sentence with what the workspace says of itself, unless all is well.
-func detailOf(status *berth.WorkspaceStatus) string {
-	if status.State == berth.WorkspaceRunning || status.StateMessage == "" {
-		return "."
-	}
-	return ": " + status.StateMessage
 }

@@ -35,7 +35,7 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 		status.Move = p.move
 	}
 	if status.Cluster != ws.Status.Cluster {
-		status.Storage, status.PodTemplatePod = berth.StorageStatus{}, berth.WorkspacePod{}
+		status.Storage, status.PodTemplatePod = berth.StorageStatus{}, berth.PodDetails{}
 	}
 	status.Snapshots = p.snapshots()
 	if p.current && ws.Spec.Storage.Async() {

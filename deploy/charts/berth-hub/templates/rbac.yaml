@@ -45,6 +45,10 @@ rules:
   - apiGroups: [berth.dev]
     resources: [workspaces]
     verbs: [administer]
+  # A Clone or an Undelete creates a workspace for the operation's owner.
+  - apiGroups: [berth.dev]
+    resources: [workspaces]
+    verbs: [create]
   # Operations are removed some time after they end.
   - apiGroups: [berth.dev]
     resources: [workspaceoperations]
