@@ -51,7 +51,7 @@ func (a *app) snapshots(ctx context.Context, name string, o output) error {
 		}
 		rows = append(rows, []string{
 			s.ID.Short(), s.Time.UTC().Format(time.RFC3339), duration.HumanDuration(time.Since(s.Time.Time)),
-			operator.Bytes(s.Size.Value()), orDash(s.Cluster), reason,
+			fmt.Sprintf("%.1fMi", s.Size.AsApproximateFloat64()/(1<<20)), orDash(s.Cluster), reason,
 		})
 	}
 	return (&table{out: a.Out}).print(rows...)

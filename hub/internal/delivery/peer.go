@@ -28,8 +28,8 @@ type peer struct {
 	lastHeard time.Time
 	// silence is the latest that has ended.
 	silence Silence
-	session   *session
-	line      *line
+	session *session
+	line    *line
 }
 
 // order is an item, and how far its delivery has come.

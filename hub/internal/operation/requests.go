@@ -32,7 +32,9 @@ func RequestsOn(ctx context.Context, c client.Reader, ws client.Object) (Request
 // PodsToReplace returns the UID of the workspace's present pod if a Restart names it, and otherwise nothing.
 func (r Requests) PodsToReplace(ws *berth.Workspace) []types.UID {
 	pod := ws.Status.PodTemplatePod.UID
-	if pod != "" && r.first(func(op *berth.WorkspaceOperation) bool { return op.Spec.Type == berth.OperationRestart && op.Spec.PodUID == pod }) != nil {
+	if pod != "" && r.first(func(op *berth.WorkspaceOperation) bool {
+		return op.Spec.Type == berth.OperationRestart && op.Spec.PodUID == pod
+	}) != nil {
 		return []types.UID{pod}
 	}
 	return nil

@@ -239,4 +239,3 @@ func (r *reconciler) lookUpMember(ctx context.Context, p *plan) (err error) {
 	p.cluster, p.link, err = r.member(ctx, p.placement.Cluster)
 	return err
 }
-

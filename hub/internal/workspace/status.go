@@ -71,7 +71,7 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	}
 	// Coming back from Unknown, or from a move that failed, with the same pod is not a new start.
 	samePod := (ws.Status.State == berth.WorkspaceUnknown || (ws.Status.State == berth.WorkspaceMoving && p.move != nil && p.move.Step == berth.MoveFailed)) &&
-		 ws.Status.PodTemplatePod.UID == status.PodTemplatePod.UID && status.LastRunningTime != 0
+		ws.Status.PodTemplatePod.UID == status.PodTemplatePod.UID && status.LastRunningTime != 0
 	if v.state == berth.WorkspaceRunning && (ws.Status.State != berth.WorkspaceRunning || ws.Status.PodTemplatePod.UID != status.PodTemplatePod.UID) && !samePod {
 		status.LastRunningTime = now.UnixMilli()
 	}

@@ -51,7 +51,9 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 	}
 }
 
-func (p *plan) lacksRoom() bool { return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits }
+func (p *plan) lacksRoom() bool {
+	return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits
+}
 
 // objection says why the move under way should end. It also keeps the target's room at what is needed.
 func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {

@@ -107,7 +107,7 @@ spec:
                 description: |-
                   owner is who owns the workspace that a Clone makes, or owned the one that an Undelete brings back.
                   Defaults to the operation's creator; only an admin names another.
-                maxLength: 256
+                maxLength: 512
                 type: string
               podUID:
                 description: |-
@@ -144,6 +144,15 @@ spec:
                 - Clone
                 - Undelete
                 type: string
+              undelete:
+                description: undelete says which workspace an Undelete brings back.
+                properties:
+                  id:
+                    description: id is the status.id that the workspace had. It is
+                      needed only if several had the name.
+                    maxLength: 63
+                    type: string
+                type: object
               workspace:
                 description: workspace names a Workspace in the same namespace.
                 maxLength: 253
@@ -159,6 +168,8 @@ spec:
               rule: self == oldSelf
             - message: move needs type Move
               rule: '!has(self.move) || self.type == ''Move'''
+            - message: undelete needs type Undelete
+              rule: '!has(self.undelete) || self.type == ''Undelete'''
             - message: restore and type Restore need each other
               rule: has(self.restore) == (self.type == 'Restore')
             - message: clone and type Clone need each other

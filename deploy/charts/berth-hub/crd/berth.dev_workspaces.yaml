@@ -1024,7 +1024,7 @@ spec:
                       description: |-
                         policy is a fingerprint of the spec.placement that the member last met. Only a change to that, and
                         none to the member's labels, moves the workspace.
-                      maxLength: 16
+                      maxLength: 32
                       type: string
                     reserved:
                       additionalProperties:
