@@ -152,7 +152,11 @@ func (w *world) disturb() {
 	case "cancel":
 		w.step("cancelled")
 	case "silence":
-		s.silent = !s.silent
+		if s.silent {
+			s.reconnect()
+		} else {
+			s.silent = true
+		}
 	}
 }
 
@@ -173,7 +177,7 @@ func TestMovesLoseNoWrite(t *testing.T) {
 			w.disturb()
 		}
 		for _, s := range w.sites {
-			s.silent = false
+			s.reconnect()
 		}
 		for range 12 {
 			w.round()

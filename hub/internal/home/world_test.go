@@ -173,3 +173,9 @@ func (s *site) hear(r report) {
 		s.heard = r
 	}
 }
+
+// reconnect is the link's resync: a member counts as connected only once it has said what it holds.
+func (s *site) reconnect() {
+	s.silent = false
+	s.hear(s.up[len(s.up)-1])
+}
