@@ -31,7 +31,7 @@ const (
 // defaultHome is not in the sample kinds, which must also work where no member has a StorageClass.
 const defaultHome = `{"spec": {"storage": {"type": "PerWorkspace", "storageClassName": "berth-local", "size": "1Gi"}}}`
 
-// nextSteps takes the notebook's member and its pod.
+// nextSteps takes the notebook's member.
 const nextSteps = `
 Berth is running, with the JupyterLab "notebook" on the member %[1]s. From this directory:
 
@@ -50,10 +50,10 @@ Each workspace gets a home of 1Gi on its member's disk, which lasts until the wo
   berth create big --kind shell --storage-size 5Gi
   berth create kept --kind shell --storage Common --retain
 
-Open the JupyterLab:
+Go into the JupyterLab. Your browser will warn of the certificate, which is from the hub's own CA:
 
-  kubectl --context %[1]s port-forward pod/%[2]s 8888
-  http://localhost:8888/workspace/connect/default/notebook/jupyterlab/lab
+  berth open notebook
+  berth exec notebook -- ls
 
 Remove the clusters with: make demo-down
 `
@@ -101,7 +101,7 @@ func up(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf(nextSteps, workspace.Status.Cluster, workspace.Status.PodTemplatePod.Name)
+	fmt.Printf(nextSteps, workspace.Status.Cluster)
 	return nil
 }
 

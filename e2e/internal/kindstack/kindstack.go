@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -31,8 +32,11 @@ const (
 	CodeServerImage = "berth.local/codeserver:dev"
 )
 
-// HubPort is the NodePort that members dial.
+// HubPort is the NodePort that members dial. Browsers reach it at a port of this machine.
 const HubPort = 30443
+
+// Domain is the hub's name for browsers, with the workspaces below it. Browsers need no DNS for it.
+const Domain = "berth.localhost"
 
 // Options say where a stack lives.
 type Options struct {
@@ -67,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 		return nil, fmt.Errorf("finding Berth's image, which make images builds: %w", err)
 	}
 	provider := fleet.Kind{NodeImage: os.Getenv("BERTH_NODE_IMAGE"), Prefix: options.Prefix, Reuse: options.Reuse}
-	specs := []fleet.Spec{{Name: Hub}, {Name: East, Workers: options.EastWorkers}, {Name: West}}
+	specs := []fleet.Spec{{Name: Hub, Publish: []fleet.Port{{NodePort: HubPort}}}, {Name: East, Workers: options.EastWorkers}, {Name: West}}
 	if s.Fleet, err = fleet.Start(ctx, provider, specs...); err != nil {
 		return nil, err
 	}
@@ -90,12 +94,30 @@ func (s *Stack) prepare(ctx context.Context) error {
 // Delete removes the clusters with this prefix, if there are any.
 func Delete(prefix string) error { return fleet.Kind{Prefix: prefix}.Delete(Hub, East, West) }
 
+// GatewayURL returns the address at which a browser on this machine reaches the hub.
+func (s *Stack) GatewayURL() (string, error) {
+	address, err := s.Cluster(Hub).HostAddress(HubPort)
+	if err != nil {
+		return "", err
+	}
+	_, port, err := net.SplitHostPort(address)
+	return "https://" + net.JoinHostPort(Domain, port), err
+}
+
 // Install installs or upgrades the hub.
-func (s *Stack) Install(ctx context.Context) error {
+func (s *Stack) Install(ctx context.Context, flags ...string) error {
+	gateway, err := s.GatewayURL()
+	if err != nil {
+		return err
+	}
 	if err := s.offerStoreVolume(ctx); err != nil {
 		return fmt.Errorf("making a volume for the snapshot store: %w", err)
 	}
-	return s.deploy(ctx, "install", "--service-type", "NodePort", "--node-port", strconv.Itoa(HubPort), "--set-string", "store.volume.storageClassName="+storeClass)
+	return s.deploy(ctx, append([]string{
+		"install", "--service-type", "NodePort", "--node-port", strconv.Itoa(HubPort),
+		"--set-string", "store.volume.storageClassName=" + storeClass,
+		"--set-string", "gateway.url=" + gateway, "--set-string", "gateway.domain=" + Domain,
+	}, flags...)...)
 }
 
 // Join joins a cluster under its own name, or upgrades its agent.

@@ -1,5 +1,5 @@
 # The hub sets each caBundle itself. Updates that leave spec alone, and deletes of all but kinds, never
-# call it, so finalizers can be removed and namespaces deleted while it is down.
+# call it, so finalizers can be removed while it is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
