@@ -62,6 +62,10 @@ func run(m *testing.M) (code int, err error) {
 	}
 	defer func() { err = errors.Join(err, clusters.Stop()) }()
 	hub, east, west, spare = clusters.Hub, clusters.Members["east"], clusters.Members["west"], clusters.Members["spare"]
+	if err := configureGateway(ctx); err != nil {
+		return 0, err
+	}
+	defer provider.Close()
 	if err := startFleet(ctx); err != nil {
 		return 0, err
 	}
