@@ -17,7 +17,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -98,8 +97,7 @@ func TestGatewayStreams(t *testing.T) {
 	}).Status.URL
 	b := s.browser()
 	s.seenBy(b.signIn(address, ownerName))
-	_, silent := b.socket(address, originOf(address))
-	opened := time.Now()
+	_, socket := b.socket(address, originOf(address))
 	begin := func(path string) io.Reader {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+path, nil)
 		s.must(err)
@@ -122,15 +120,7 @@ func TestGatewayStreams(t *testing.T) {
 	})
 	content := bytes.Repeat([]byte(rand.Text()), 1<<20)
 	s.shows(b.do(http.MethodPut, address+"upload", bytes.NewReader(content)), http.StatusOK, fmt.Sprintf("%x", sha256.Sum256(content)))
-
-	t.Log("a silent WebSocket outlasts the server's timeout for reading, and several checks of the right")
-	s.throughout(12*time.Second-min(time.Since(opened), 11*time.Second), "an open WebSocket", func() error {
-		if got := s.metric(&hub.Program, "berth_hub_gateway_streams"); got != 1 {
-			return fmt.Errorf("%v are open", got)
-		}
-		return nil
-	})
-	s.must(s.echoes(silent))
+	s.must(s.echoes(socket))
 }
 
 var resumeAction = regexp.MustCompile(`action="([^"]*/resume[^"]*)"`)

@@ -91,16 +91,21 @@ func TestOnlyPlainNamesAreAddresses(t *testing.T) {
 	}
 }
 
-// oneWorkspace is a cache of one workspace.
+// oneWorkspace is a cache of a workspace and its kind.
 type oneWorkspace struct {
 	client.Reader
 
-	get func() *berth.Workspace
+	get  func() *berth.Workspace
+	kind *berth.WorkspaceKind
 }
 
 func (r oneWorkspace) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	ws, _ := into.(*berth.Workspace)
-	*ws = *r.get()
+	switch into := into.(type) {
+	case *berth.Workspace:
+		*into = *r.get()
+	case *berth.WorkspaceKind:
+		*into = *r.kind
+	}
 	return nil
 }
 
