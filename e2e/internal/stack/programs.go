@@ -143,7 +143,7 @@ type Member struct {
 	Program
 
 	// Options are used by the next Start, which fills in the namespace, the hub's URL, the image, the
-	// way to pods and the log.
+	// log and, if that is unset, the way to pods.
 	Options agent.Options
 	// Link is the network between the agent and the hub.
 	Link *fleet.Relay
@@ -161,7 +161,9 @@ func (m *Member) Start(ctx context.Context) error {
 	}
 	options := m.Options
 	options.Namespace, options.HubURL, options.Image, options.Log = Namespace, m.HubURL(), Image, m.Log
-	options.Pods.Dial, options.Pods.Runner = m.Pods.dial, &m.Pods
+	if options.Pods.Dial == nil {
+		options.Pods.Dial, options.Pods.Runner = m.Pods.dial, &m.Pods
+	}
 	return m.start(m.Account, func(ctx context.Context, config *rest.Config, status net.Listener) error {
 		options.Status = status
 		return agent.Run(ctx, config, options)
