@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -95,7 +96,8 @@ func (r *rig) startHub(ctx context.Context) (url string, err error) {
 		return "", err
 	}
 	port, webhook := addresses[0], addresses[1]
-	if r.hub, err = r.launch(ctx, hubProgram, &hub.Cluster, "--listen="+port, "--gateway-url=https://"+port, "--webhook-listen="+webhook); err != nil {
+	flags := []string{"--listen=" + port, "--gateway-url=https://" + port, "--webhook-listen=" + webhook, "--store-dir=" + filepath.Join(r.secrets, "store")}
+	if r.hub, err = r.launch(ctx, hubProgram, &hub.Cluster, flags...); err != nil {
 		return "", err
 	}
 	hub.Webhook.SetTarget(webhook)
