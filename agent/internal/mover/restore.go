@@ -63,7 +63,11 @@ func (m *mover) take(ctx context.Context, next step, f facts) error {
 	case stepAdopt:
 		return m.adopt(ctx)
 	case stepRescue:
-		return m.rescue(ctx, f)
+		err := m.rescue(ctx, f)
+		if errors.Is(err, store.ErrForbidden) {
+			return stuck(fmt.Errorf("the volume has files that the store lacks, and they cannot be rescued: %w", err))
+		}
+		return err
 	case stepSavePresent:
 		return m.commit(ctx, f, store.ReasonBeforeRestore)
 	case stepApplyHead:

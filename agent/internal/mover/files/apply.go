@@ -92,7 +92,10 @@ func (t Tree) settle(e entry) error {
 	if e.node.Type == repository.Dir && !stat.own() {
 		return nil
 	}
-	// The file stays this user's, so that it can be saved again. Its group is kept if the user is in it.
+	// Only root can give a file away, and others only to a group that they are in.
+	if stat.Uid != e.node.UID && self == 0 {
+		_ = unix.Lchown(at, int(e.node.UID), -1)
+	}
 	if stat.Gid != e.node.GID {
 		_ = unix.Lchown(at, -1, int(e.node.GID))
 	}

@@ -87,7 +87,7 @@ func (t Tree) lstat(name string) (*status, error) {
 
 func (s *status) mode() uint32        { return uint32(s.Mode) } //nolint:unconvert // Its type differs by platform.
 func (s *status) is(kind uint32) bool { return s != nil && s.mode()&unix.S_IFMT == kind }
-func (s *status) own() bool           { return s.Uid == self }
+func (s *status) own() bool           { return s.Uid == self || self == 0 }
 
 var self = uint32(os.Geteuid())
 
