@@ -24,7 +24,7 @@ import (
 
 const (
 	homeID   = "thesis-1"
-	patience = 3 * time.Minute
+	patience = 90 * time.Second
 )
 
 // tester is a test, a benchmark or one check of a property.

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"sync/atomic"
 
 	"github.com/berth-project/berth/pkg/store"
@@ -31,13 +32,18 @@ type relay struct {
 }
 
 func startRelay(ctx context.Context, client *store.Client, abort context.CancelCauseFunc) (*relay, error) {
+	// Joined to an address without a path, a URL's own path lacks the leading slash that a request needs.
+	target, err := url.Parse(client.Repository().String())
+	if err != nil {
+		return nil, err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("listening for restic: %w", err)
 	}
 	r := &relay{address: listener.Addr().String(), password: rand.Text(), abort: abort}
 	proxy := &httputil.ReverseProxy{
-		Rewrite:        func(request *httputil.ProxyRequest) { request.SetURL(client.Repository()) },
+		Rewrite:        func(request *httputil.ProxyRequest) { request.SetURL(target) },
 		Transport:      client,
 		ModifyResponse: r.inspect,
 		ErrorHandler:   r.fail,
@@ -60,8 +66,8 @@ func (r *relay) inspect(response *http.Response) error {
 		r.failures.Store(0)
 		return nil
 	// restic tries to delete what it failed to upload, and looks for files that need not exist.
-	case response.StatusCode < http.StatusBadRequest, method == http.MethodDelete, method == http.MethodHead,
-		response.StatusCode == http.StatusNotFound && method == http.MethodGet:
+	case response.StatusCode < http.StatusBadRequest, method == http.MethodDelete,
+		response.StatusCode == http.StatusNotFound && method != http.MethodPost:
 		return nil
 	default:
 		return store.ResponseError(response)

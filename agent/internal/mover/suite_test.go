@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -45,7 +44,7 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 	}
-	log.SetOutput(io.Discard)
+
 	os.Exit(m.Run())
 }
 
