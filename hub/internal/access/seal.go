@@ -33,7 +33,7 @@ type envelope[T any] struct {
 func seal[T any](s Sealer, purpose string, value T, expires time.Time) string {
 	plain, err := json.Marshal(envelope[T]{value, expires.UnixMilli()})
 	utilruntime.Must(err)                                                                      // only structs of strings are sealed
-	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(purpose))) //nolint:gosec // This AEAD makes its own nonce.
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(purpose))) // this AEAD makes its own nonce
 }
 
 func unseal[T any](s Sealer, purpose, text string) (value T, expires time.Time, ok bool) {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// CallbackPath, on the hub's own origin, is where the OIDC provider sends browsers back to.
+	// CallbackPath is where, on the hub's own origin, the OIDC provider sends browsers back to.
 	CallbackPath = "/oauth/callback"
 
 	connectPath = "/workspace/connect/"

@@ -12,7 +12,7 @@ import (
 )
 
 // problem is a refusal in words for the user.
-type problem struct { //nolint:errname // It is built in many places, where the short name reads better.
+type problem struct {
 	code    int
 	message string
 	// wait is set if the workspace may become ready, so that a page should wait for it.

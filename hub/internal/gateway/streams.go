@@ -117,7 +117,7 @@ func (g *Gateway) serveSSH(v *visit) error {
 	defer conn.Close()
 	socket, err := websocket.Accept(v.w, v.r, nil)
 	if err != nil {
-		return nil //nolint:nilerr // Accept has answered.
+		return nil // Accept has answered
 	}
 	ctx, release := g.hold(v.r.Context(), v, access.Shell, placeOf(ws))
 	defer release()
