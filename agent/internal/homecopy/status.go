@@ -119,10 +119,8 @@ func Absorb(status *member.HomeCopyStatus, report *Report, atWork bool) {
 		status.Holds = berth.SnapshotID(report.Holds)
 	}
 	status.InPlace = status.InPlace || report.InPlace
-	status.Stuck, status.Stale = report.Stuck && report.Problem != "", report.Stale
-	if report.Problem != "" {
-		status.Problem = operator.Truncate(report.Problem, maxProblem)
-	}
+	status.Stuck, status.Stale = status.Stuck || report.Stuck && report.Problem != "", report.Stale
+	Complain(status, report.Problem)
 	// A routine snapshot shows nothing, so that a workspace at rest writes no status.
 	if !atWork && report.Task != mover.TaskRestore {
 		return

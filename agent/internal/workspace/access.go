@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/berth-project/berth/agent/internal/grant"
 	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/homecopy"
+	"github.com/berth-project/berth/agent/internal/localstore"
 	"github.com/berth-project/berth/agent/internal/mover"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -41,7 +43,10 @@ func (p *pass) plan(ctx context.Context) (render.Storage, error) {
 		return storage, nextPodObstacle(berth.WorkspaceError, berth.ReasonRefusedByMember,
 			"the member's agent does not know Berth's image, so it cannot save or restore the home; ask its admin to set --image")
 	}
-	storage.Store = render.Store{Address: p.options.Hub.HubURL.String(), ServerName: link.ServerName, Proxied: p.options.Hub.Proxy != nil}
+	storage.Store = render.Store{Address: render.StoreAddress(spec.Namespace)}
+	if route := p.options.Hub; !localstore.Uses(p.Workspace) {
+		storage.Store = render.Store{Address: route.HubURL.String(), ServerName: link.ServerName, Proxied: route.Proxy != nil}
+	}
 	storage.Original, err = p.original(ctx)
 	return storage, err
 }
@@ -70,7 +75,11 @@ func (p *pass) tendAccess(ctx context.Context) error {
 	if !p.carriesFiles() {
 		return removeOwn[corev1.Secret](ctx, p, kindSecret, name)
 	}
-	data, err := p.hubAccess(ctx)
+	access := p.hubAccess
+	if localstore.Uses(ws) {
+		access = p.localAccess
+	}
+	data, err := access(ctx)
 	if err != nil {
 		return err
 	}
@@ -109,6 +118,36 @@ func (p *pass) hubAccess(ctx context.Context) (map[string][]byte, error) {
 		data[render.ProxyKey] = []byte(route.Proxy.String())
 	}
 	return data, nil
+}
+
+// localAccess tends the namespace's own store. Its trouble is the copy's problem, and stops no pod.
+func (p *pass) localAccess(ctx context.Context) (map[string][]byte, error) {
+	granted, err := p.stores.Join(ctx, p.member(), p.Workspace, &p.Copy)
+	if isRace(err) {
+		return nil, err
+	}
+	// Nothing watches the store.
+	switch request := p.Workspace.Spec.Copy.Request; {
+	case err != nil:
+		blocked, ok := errors.AsType[*home.BlockedError](err)
+		homecopy.Complain(&p.Copy, "the namespace's snapshot store cannot be used: "+err.Error())
+		p.Copy.Stuck, p.again = ok && blocked.Failed, retryWait
+	case request != "" && request != p.Copy.Answer.Request:
+		p.again = retryAnswer
+	default:
+		p.idle = true
+	}
+	if granted == nil {
+		return nil, nil
+	}
+	return moverFiles(granted)
+}
+
+func (p *pass) leaveStore(ctx context.Context) error {
+	if !localstore.Uses(p.Workspace) {
+		return nil
+	}
+	return p.stores.Leave(ctx, p.member(), p.Workspace)
 }
 
 func moverFiles(granted *store.Grant) (map[string][]byte, error) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/homecopy"
+	"github.com/berth-project/berth/agent/internal/localstore"
 	"github.com/berth-project/berth/agent/internal/namespace"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
@@ -29,6 +30,7 @@ import (
 // How long until another pass, where no watch can be counted on to bring one.
 const (
 	retryRace    = 50 * time.Millisecond
+	retryAnswer  = time.Second
 	retryWait    = 3 * time.Second
 	retryRefusal = 10 * time.Second
 	retryIdle    = 30 * time.Second
@@ -43,6 +45,7 @@ type reconciler struct {
 	options Options
 	meter   *home.Meter[mcreconcile.Request]
 	movers  *homecopy.Follower[mcreconcile.Request]
+	stores  *localstore.Stores
 }
 
 // pass is one look at one workspace. Its steps keep the facts up to date as they act.
@@ -56,13 +59,19 @@ type pass struct {
 	// usage is the home's latest, or nil.
 	usage   *home.Usage
 	options *Options
+	stores  *localstore.Stores
 	// keeper is the pod that works on the files apart from the workspace's own, or nil.
 	keeper *corev1.Pod
 	// follow returns what a pod's mover has told. It needs moverKey.
 	follow   func(pod *corev1.Pod, finish bool) homecopy.Report
 	moverKey string
-	// again, if set, is when another pass is due.
+	// again, if set, is when another pass is due. With idle one is due some time, even if all is well.
 	again time.Duration
+	idle  bool
+}
+
+func (p *pass) member() home.Member {
+	return home.Member{Client: p.client, Live: p.live, Image: render.OwnImage{Name: p.options.Image, PullPolicy: p.options.ImagePullPolicy}}
 }
 
 // Reconcile brings a workspace's objects in line with its spec, and its status in line with them.
@@ -82,12 +91,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 		client:  cluster.GetClient(),
 		live:    cluster.GetAPIReader(),
 		options: &r.options,
+		stores:  r.stores,
 	}
 	if err := p.observe(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	image := render.OwnImage{Name: r.options.Image, PullPolicy: r.options.ImagePullPolicy}
-	if p.home, err = home.Observe(ctx, home.Member{Client: p.client, Live: p.live, Image: image}, ws, p.Pod); err != nil {
+	if p.home, err = home.Observe(ctx, p.member(), ws, p.Pod); err != nil {
 		return reconcile.Result{}, err
 	}
 	p.usage = r.meter.Read(req, p.home.Gauge())
@@ -200,7 +209,7 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 	switch {
 	case p.again > 0:
 		return reconcile.Result{RequeueAfter: p.again}, nil
-	case p.Obstacle == nil && status.Storage.Message == "":
+	case p.Obstacle == nil && status.Storage.Message == "" && !p.idle:
 		return reconcile.Result{}, nil
 	case status.State == berth.WorkspacePaused || !p.Blocked() || status.Reason == berth.ReasonHomeLost:
 		return reconcile.Result{RequeueAfter: retryIdle}, nil

@@ -32,6 +32,7 @@ import (
 
 	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/homecopy"
+	"github.com/berth-project/berth/agent/internal/localstore"
 	"github.com/berth-project/berth/agent/internal/podexec"
 	"github.com/berth-project/berth/agent/internal/workspace/state"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -106,7 +107,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](retryRace, retryRefusal),
 			SkipNameValidation:      new(true), // one process may run many agents
 		}).
-		Complete(&reconciler{members: mgr, options: options, meter: meter, movers: movers})
+		Complete(&reconciler{members: mgr, options: options, meter: meter, movers: movers, stores: localstore.New(options.Namespace, options.DialPod)})
 	if err != nil {
 		return fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}

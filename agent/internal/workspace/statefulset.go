@@ -194,6 +194,9 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 		err = strategy.CleanUp(ctx)
 	}
 	if err == nil {
+		err = p.leaveStore(ctx)
+	}
+	if err == nil {
 		err = client.IgnoreNotFound(p.editFinalizers(ctx, controllerutil.RemoveFinalizer))
 	}
 	return err == nil, err

@@ -7,6 +7,9 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,13 +30,18 @@ import (
 	"sigs.k8s.io/multicluster-runtime/providers/single"
 
 	"github.com/berth-project/berth/agent/internal/workspace"
+	"github.com/berth-project/berth/agent/internal/workspace/render"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/e2e/fleet"
 	"github.com/berth-project/berth/e2e/fleet/standin"
+	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-const agentUser = "agent"
+const (
+	agentUser      = "agent"
+	agentNamespace = "default"
+)
 
 // bed is the one member that all tests share. A test that stops its agent must not be parallel.
 var bed testbed
@@ -46,6 +54,11 @@ type testbed struct {
 	holds sync.Map
 	// gauge is the address of the server that stands in for every pod's sidecar, while a test runs one.
 	gauge atomic.Pointer[string]
+	// store is that of the one that stands in for every namespace's snapshot store.
+	store atomic.Pointer[string]
+	// movers maps a mover's key to its *scriptedMover, and moverAddress is where all of them answer.
+	movers       sync.Map
+	moverAddress string
 
 	mu sync.Mutex
 	// writes has the method and path of each of the agent's requests other than reads.
@@ -80,6 +93,9 @@ func (b *testbed) run(m *testing.M) (err error) {
 	if err := errors.Join(standin.AddNodes(ctx, config, standin.Node{Name: "one"}, standin.Node{Name: "two"}), b.grantRights(ctx)); err != nil {
 		return err
 	}
+	movers := httptest.NewServer(http.HandlerFunc(b.serveMover))
+	defer movers.Close()
+	b.moverAddress = movers.Listener.Addr().String()
 	if err := b.startAgent(); err != nil {
 		return err
 	}
@@ -138,7 +154,9 @@ func (b *testbed) startAgent() error {
 		return err
 	}
 	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{
-		Image: "example.com/berth:1", DialPod: b.dialGauge, AllowFrom: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}},
+		Image: "example.com/berth:1", DialPod: b.dialPod, Namespace: agentNamespace,
+		Hub:       link.Route{HubURL: &url.URL{Scheme: "https", Host: "hub.example.com"}, Proxy: &url.URL{Scheme: "http", Host: "proxy.example.com"}},
+		AllowFrom: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}},
 	})); err != nil {
 		return err
 	}
@@ -158,8 +176,14 @@ func (b *testbed) hold(pod *corev1.Pod) bool {
 	return ok && hold(pod)
 }
 
-func (b *testbed) dialGauge(ctx context.Context, network, _ string) (net.Conn, error) {
+func (b *testbed) dialPod(ctx context.Context, network, asked string) (net.Conn, error) {
 	address := b.gauge.Load()
+	switch _, port, _ := net.SplitHostPort(asked); port {
+	case strconv.Itoa(render.MoverPort):
+		address = &b.moverAddress
+	case strconv.Itoa(render.StorePort):
+		address = b.store.Load()
+	}
 	if address == nil {
 		return nil, errors.New("no sidecar runs")
 	}
