@@ -22,7 +22,7 @@ const (
 )
 
 // openStore opens the snapshot store with the key in its Secret, which it makes for a store that has no homes yet.
-// A store that cannot be reached does not stop a hub that has its key: workspaces without snapshots carry on.
+// A store that cannot be reached does not stop a hub that has its key, so admission and the gateway carry on.
 func (r *replica) openStore(ctx context.Context, c client.Client) (*storeserver.Server, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
 		Namespace: r.Namespace, Name: storeSecret, Labels: map[string]string{berth.LabelInternal: "true"},

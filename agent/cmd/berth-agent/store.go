@@ -30,7 +30,7 @@ type storeOptions struct {
 
 func storeMain(args []string) {
 	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, nil))
-	o := storeOptions{config: server.Config{RemoteAdmin: true, Log: log}}
+	o := storeOptions{config: server.Config{Log: log}}
 	flags := flag.NewFlagSet("store", flag.ExitOnError)
 	flags.StringVar(&o.config.Dir, "dir", "", "the directory that holds the store (required)")
 	flags.StringVar(&o.keyFile, "key-file", "", "the file that holds the store's root key (required)")
@@ -54,7 +54,7 @@ func serveStore(ctx context.Context, o storeOptions) error {
 	if err != nil {
 		return fmt.Errorf("reading --key-file: %w", err)
 	}
-	o.config.Key = store.RootKey(strings.TrimSpace(string(key)))
+	o.config.Key, o.config.RemoteAdmin = store.RootKey(strings.TrimSpace(string(key))), true
 	s, err := server.New(o.config)
 	if err != nil {
 		return err

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -54,7 +56,7 @@ func (s *Server) prune(ctx context.Context, h *home) error {
 	if err == nil {
 		err = s.collect(ctx, h)
 	}
-	if errors.Is(err, store.ErrUnavailable) {
+	if passing(err) {
 		return err
 	}
 	return s.conclude(ctx, h, err, func(r *store.Record) {
@@ -69,10 +71,7 @@ func (s *Server) prune(ctx context.Context, h *home) error {
 // forget removes the files of snapshots that have expired or were never committed.
 func (s *Server) forget(ctx context.Context, h *home) ([]store.SnapshotID, error) {
 	record, err := s.amend(ctx, h, func(r *store.Record) error {
-		if inDemand(r) {
-			return errBusy
-		}
-		stored, err := s.completeSnapshots(ctx, r)
+		stored, err := s.takeStock(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -96,17 +95,29 @@ func (s *Server) forget(ctx context.Context, h *home) ([]store.SnapshotID, error
 	return record.Upkeep.Discarded, nil
 }
 
-// completeSnapshots returns the repository's snapshots, if none that the record lists is missing. restic would
-// take the data of a missing one for garbage.
-func (s *Server) completeSnapshots(ctx context.Context, r *store.Record) ([]store.Snapshot, error) {
+// takeStock returns the repository's snapshots, and takes those that an admin removed off the record. It fails
+// if head is gone, whose data restic would take for garbage.
+func (s *Server) takeStock(ctx context.Context, r *store.Record) ([]store.Snapshot, error) {
+	if inDemand(r) {
+		return nil, errBusy
+	}
 	stored, err := s.storedSnapshots(ctx, r.ID)
 	if err != nil {
 		return nil, err
 	}
-	for _, listed := range r.Snapshots {
-		if !slices.ContainsFunc(stored, func(snapshot store.Snapshot) bool { return snapshot.ID == listed.ID }) {
-			return nil, s.damage(kindSnapshots.file(r.ID, string(listed.ID)), "is missing")
+	for _, listed := range slices.Clone(r.Snapshots) {
+		same := func(snapshot store.Snapshot) bool { return snapshot.ID == listed.ID }
+		if slices.ContainsFunc(stored, same) {
+			continue
 		}
+		name := kindSnapshots.file(r.ID, string(listed.ID))
+		if _, err := s.files.Stat(ctx, name); !errors.Is(err, fs.ErrNotExist) {
+			return nil, s.failure("listing snapshots", cmp.Or(err, errors.New(name+" was left out")))
+		}
+		if listed.ID == r.Head {
+			return nil, s.damage(name, "is missing")
+		}
+		discard(r, same)
 	}
 	return stored, nil
 }

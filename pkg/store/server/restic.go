@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -23,7 +22,7 @@ func (s *Server) restic(ctx context.Context, target access, source *home, args .
 	}
 	secret, routes := rand.Text(), http.NewServeMux()
 	// restic's own account of a refusal is only its status.
-	var full atomic.Pointer[error]
+	var trouble atomic.Pointer[error]
 	offer := func(a access) restic.Repository {
 		a.mayWrite = func(kind) error { return ctx.Err() }
 		routes.Handle("/"+a.id+"/{file...}", handler(func(w http.ResponseWriter, r *http.Request) error {
@@ -31,8 +30,8 @@ func (s *Server) restic(ctx context.Context, target access, source *home, args .
 				return store.ErrUnauthorized.Errorf("this port is for the store's own work")
 			}
 			err := s.serveRepository(w, r, a)
-			if errors.Is(err, store.ErrFull) {
-				full.Store(&err)
+			if passing(err) {
+				trouble.Store(&err)
 			}
 			return err
 		}))
@@ -55,7 +54,7 @@ func (s *Server) restic(ctx context.Context, target access, source *home, args .
 	if server.Shutdown(drain) != nil {
 		_ = server.Close()
 	}
-	if refusal := full.Load(); err != nil && refusal != nil {
+	if refusal := trouble.Load(); err != nil && refusal != nil {
 		return *refusal
 	}
 	return err

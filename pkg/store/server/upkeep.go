@@ -149,6 +149,11 @@ func (s *Server) conclude(ctx context.Context, h *home, failure error, stamp fun
 	return errors.Join(failure, err)
 }
 
+// passing reports whether a failure is the backend's, and says nothing about the home.
+func passing(err error) bool {
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrFull)
+}
+
 // unlocked fails with errBusy if a holder has locked the repository.
 func (s *Server) unlocked(ctx context.Context, id string) error {
 	locks, err := s.liveLocks(ctx, id)

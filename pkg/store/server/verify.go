@@ -15,7 +15,7 @@ import (
 const (
 	verifyInterval = 7 * day
 	// reverifyInterval is how soon a repair is noticed.
-	reverifyInterval = time.Hour
+	reverifyInterval = 6 * time.Hour
 )
 
 func (s *Server) verifyDue(_ *home, r *store.Record) bool {
@@ -30,7 +30,10 @@ func (s *Server) verifyDue(_ *home, r *store.Record) bool {
 
 // verify reads a whole repository. It takes no lock, so snapshots go on meanwhile.
 func (s *Server) verify(ctx context.Context, h *home) error {
-	_, err := s.completeSnapshots(ctx, &h.state.Load().record)
+	_, err := s.amend(ctx, h, func(r *store.Record) error {
+		_, err := s.takeStock(ctx, r)
+		return err
+	})
 	for _, k := range []kind{kindKeys, kindSnapshots, kindIndex, kindData} {
 		if err == nil {
 			err = s.verifyFiles(ctx, k.folder(h.id))
@@ -39,7 +42,7 @@ func (s *Server) verify(ctx context.Context, h *home) error {
 	if err == nil {
 		err = s.restic(ctx, access{home: h}, nil, "check", "--no-lock")
 	}
-	if errors.Is(err, store.ErrUnavailable) {
+	if passing(err) {
 		return err
 	}
 	return s.conclude(ctx, h, err, func(r *store.Record) { r.Upkeep.VerifiedAt = s.now() })
