@@ -11,20 +11,23 @@ import (
 type row string
 
 const (
-	rowDelivery      row = "Create on the hub to StatefulSet on the member, median"
-	rowStatus        row = "Ready on the member to Running on the hub, median"
-	rowBurst         row = "Created at once until all are Running, per workspace"
-	rowHubWrites     row = "Hub API writes per workspace, the create and Events included"
-	rowCPU           row = "Our processes' CPU time in that burst, per workspace"
-	rowAgentMemory   row = "Peak memory of an agent in that burst"
-	rowClaimBound    row = "A local claim, from the choice of its node to Bound, median"
-	rowUnbound       row = "Of 100 claims at once, on disks with room for just that many: not bound"
-	rowOverCommitted row = "Disks over-committed by those claims and 10 more"
-	rowAddedLatency  row = "Time that the gateway adds to a plain TLS proxy's, median"
-	rowDownload      row = "Time of a download, against that proxy's"
-	rowUpload        row = "Time of an upload, against that proxy's"
-	rowMemoryGrowth  row = "Growth of the hub's or the agent's memory in a large transfer"
-	rowSocketsLost   row = "WebSockets that did not stay open"
+	rowDelivery        row = "Create on the hub to StatefulSet on the member, median"
+	rowStatus          row = "Ready on the member to Running on the hub, median"
+	rowBurst           row = "Created at once until all are Running, per workspace"
+	rowHubWrites       row = "Hub API writes per workspace, the create and Events included"
+	rowCPU             row = "Our processes' CPU time in that burst, per workspace"
+	rowAgentMemory     row = "Peak memory of an agent in that burst"
+	rowClaimBound      row = "A local claim, from the choice of its node to Bound, median"
+	rowUnbound         row = "Of 100 claims at once, on disks with room for just that many: not bound"
+	rowOverCommitted   row = "Disks over-committed by those claims and 10 more"
+	rowAddedLatency    row = "Time that the gateway adds to a plain TLS proxy's, median"
+	rowDownload        row = "Time of a download, against that proxy's"
+	rowUpload          row = "Time of an upload, against that proxy's"
+	rowMemoryGrowth    row = "Growth of the hub's or the agent's memory in a large transfer"
+	rowSocketsLost     row = "WebSockets that did not stay open"
+	rowMoveOutage      row = "Time without service in a move, against stop, restic backup, restic restore and start"
+	rowMoveOverRestart row = "That time, less a plain restart's"
+	rowSidecarMemory   row = "Memory of the snapshot sidecar between snapshots"
 )
 
 // figures are measurements, each in the unit of its row's limit.
@@ -55,6 +58,9 @@ func limits() []limit {
 		{row: rowUpload, unit: "x", max: 2, enforced: true},
 		{row: rowMemoryGrowth, unit: " MiB", max: 32, enforced: true},
 		{row: rowSocketsLost, enforced: true},
+		{row: rowMoveOutage, unit: "x", max: 0.25, enforced: true},
+		{row: rowMoveOverRestart, unit: " s", max: 3},
+		{row: rowSidecarMemory, unit: " MB", max: 30, enforced: true},
 	}
 }
 

@@ -22,12 +22,13 @@ import (
 )
 
 // maxCount bounds each count that a flag sets.
-const maxCount = 20_000
+const maxCount = 50_000
 
 type options struct {
 	bin, only                  string
 	unitWrites, samples, burst int
 	transferMiB, sockets       int
+	homeMiB, homeFiles         int
 	timeout                    time.Duration
 }
 
@@ -37,9 +38,9 @@ type benchmark struct {
 	run  func(ctx context.Context, r *rig, details io.Writer) (figures, error)
 }
 
-// benchmarks has the gateway last, since its WebSockets would count in the burst's peak memory.
+// benchmarks has the gateway after the burst, in whose peak memory its WebSockets would count.
 func benchmarks() []benchmark {
-	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}}
+	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove}}
 }
 
 func main() {
@@ -48,14 +49,16 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims or gateway")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway or move")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
 	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
 	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")
 	flag.IntVar(&o.transferMiB, "transfer", 2048, "the MiB that pass through the gateway each way while memory is watched")
 	flag.IntVar(&o.sockets, "sockets", 2000, "the WebSockets that are held open through the gateway")
-	flag.DurationVar(&o.timeout, "timeout", 10*time.Minute, "the time after which the run fails")
+	flag.IntVar(&o.homeMiB, "home", 4096, "the MiB in the home that is moved")
+	flag.IntVar(&o.homeFiles, "files", 25_000, "the files in that home")
+	flag.DurationVar(&o.timeout, "timeout", 20*time.Minute, "the time after which the run fails")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
@@ -70,12 +73,12 @@ func (o options) chosen() []benchmark {
 }
 
 func (o options) validate() error {
-	counts := []int{o.unitWrites, o.samples, o.burst, o.transferMiB, o.sockets}
+	counts := []int{o.unitWrites, o.samples, o.burst, o.transferMiB, o.sockets, o.homeMiB, o.homeFiles}
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
 	case slices.Min(counts) < 1 || slices.Max(counts) > maxCount:
-		return fmt.Errorf("-unit-writes, -samples, -burst, -transfer and -sockets must be from 1 to %d", maxCount)
+		return fmt.Errorf("-unit-writes, -samples, -burst, -transfer, -sockets, -home and -files must be from 1 to %d", maxCount)
 	case len(o.chosen()) == 0:
 		return fmt.Errorf("there is no benchmark %q; see -help", o.only)
 	case runtime.GOOS != "linux":

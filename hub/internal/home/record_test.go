@@ -1,7 +1,6 @@
 package home
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -52,17 +51,5 @@ func TestRestoreIsAskedForOnce(t *testing.T) {
 	record.Restore = asked.Restore
 	if follow(record, ws, Asked{}); record.Restore != (store.Restore{}) {
 		t.Errorf("it outlived its operation: %+v", record.Restore)
-	}
-}
-
-func TestStatusListsRescuesBeforeOldSnapshots(t *testing.T) {
-	record := &store.Record{Head: "149"}
-	for i := range 150 {
-		record.Snapshots = append(record.Snapshots, store.Snapshot{ID: store.SnapshotID(fmt.Sprint(i))})
-	}
-	record.Snapshots[3].Reason = store.ReasonRescue
-	got := Snapshots(record)
-	if diff := cmp.Diff([]berth.SnapshotID{"149", "149", "51", "3"}, []berth.SnapshotID{got.Head.ID, got.Items[0].ID, got.Items[98].ID, got.Items[99].ID}); diff != "" {
-		t.Error(diff)
 	}
 }

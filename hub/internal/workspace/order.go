@@ -91,8 +91,14 @@ func (p *plan) specFor(placement *berth.Placement, cluster *berth.MemberCluster)
 // newOrder adds what the copy is for, and its credentials.
 func (r *reconciler) newOrder(p *plan, placement *berth.Placement, uses []link.Key, body link.WorkspaceOrder) (*link.Item, error) {
 	body.Copy = p.state().CopyFor(placement, p.workspace.Spec.Storage.Async())
-	if body.Copy != nil && p.mayUseStore() {
+	switch {
+	case body.Copy == nil:
+	case p.mayUseStore():
 		body.Store = r.homes.Access(p.id, placement)
+	case p.workspace.Spec.Storage.Async(): // the member keeps the record
+		asked := p.asked()
+		body.Copy.Request = string(asked.Snapshot)
+		body.Copy.Restore = member.HomeRestore{Snapshot: berth.SnapshotID(asked.Restore.Snapshot), Path: asked.Restore.Path}
 	}
 	order, err := link.NewItem(p.site().key, placement.Epoch, uses, body)
 	return &order, err

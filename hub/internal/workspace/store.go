@@ -8,6 +8,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/home"
+	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/store"
 )
 
@@ -94,9 +95,10 @@ func (p *plan) snapshots() berth.SnapshotsStatus {
 	var answer store.Answer
 	switch {
 	case storage.InHubStore() && p.record != nil:
-		next, answer = home.Snapshots(p.record), p.record.Answer
+		next, answer = link.Snapshots(p.record), p.record.Answer
 	case storage.Async() && !storage.InHubStore() && p.current && p.reported.Status.Copy.Snapshots.Head != nil:
-		next = p.reported.Status.Copy.Snapshots
+		files := &p.reported.Status.Copy
+		next, answer = files.Snapshots, store.Answer{Request: files.Answer.Request, Snapshot: store.SnapshotID(files.Answer.Snapshot)}
 	default:
 		return before
 	}
