@@ -181,7 +181,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	if err != nil {
 		return err
 	}
-	port, err := r.keys.Listen(r.Port, portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
+	port, err := r.keys.Listen(tunnel.Listen(r.Port), portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
 	if err != nil {
 		return err
 	}

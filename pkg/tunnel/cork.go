@@ -1,13 +1,18 @@
 package tunnel
 
 import (
+	"bufio"
+	"context"
+	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 )
 
-// cork gathers the writes of one WebSocket message. A client masks and writes 4 KiB at a time, and
-// each piece would otherwise cost a TLS record and a system call.
+// cork gathers the writes of one WebSocket message. Above TLS it saves records, as a client masks and
+// writes 4 KiB at a time. Below TLS it saves a system call, and a wake-up of the peer, for each record.
 type cork struct {
 	io.ReadWriteCloser
 
@@ -44,20 +49,80 @@ func (c *cork) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// corkingTransport puts its cork on the one connection that it upgrades.
-type corkingTransport struct {
-	http.RoundTripper
+// corks are those of one socket. Either may be nil.
+type corks struct{ aboveTLS, belowTLS *cork }
+
+func (c *corks) gather(write func() error) error {
+	return c.belowTLS.gather(func() error { return c.aboveTLS.gather(write) })
+}
+
+// corkedConn is a connection that TLS will run on.
+type corkedConn struct {
+	net.Conn
 
 	cork *cork
 }
 
+func withCork(conn net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	return corkedConn{conn, &cork{ReadWriteCloser: conn}}, nil
+}
+
+func (c corkedConn) Write(p []byte) (int, error) { return c.cork.Write(p) }
+
+func (c *corks) findBelow(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if corked, ok := conn.(corkedConn); ok {
+		c.belowTLS = corked.cork
+	}
+}
+
+// Listen wraps the listener below a port's TLS, so that tunnels to it need fewer system calls.
+func Listen(listener net.Listener) net.Listener { return corkingListener{listener} }
+
+type corkingListener struct{ net.Listener }
+
+func (l corkingListener) Accept() (net.Conn, error) { return withCork(l.Listener.Accept()) }
+
+// corkFinder finds the cork of the connection that it hands over.
+type corkFinder struct {
+	http.ResponseWriter
+
+	found *corks
+}
+
+func (f corkFinder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(f.ResponseWriter).Hijack()
+	f.found.findBelow(conn)
+	return conn, buffers, err
+}
+
+// corkingTransport puts corks on the one connection that it upgrades.
+type corkingTransport struct {
+	base  *http.Transport
+	corks *corks
+}
+
 func (t corkingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.RoundTripper.RoundTrip(request)
+	transport := t.base.Clone()
+	defer transport.CloseIdleConnections()
+	if dial := transport.DialContext; dial != nil {
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			return withCork(dial(ctx, network, address))
+		}
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { t.corks.findBelow(got.Conn) }}
+	response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	if err != nil {
 		return nil, err
 	}
 	if upgraded, ok := response.Body.(io.ReadWriteCloser); ok {
-		t.cork.ReadWriteCloser, response.Body = upgraded, t.cork
+		t.corks.aboveTLS = &cork{ReadWriteCloser: upgraded}
+		response.Body = t.corks.aboveTLS
 	}
 	return response, nil
 }

@@ -34,7 +34,7 @@ type Opener func(ctx context.Context, target Target) (Session, error)
 type Config struct {
 	// HubURL is the hub's address, and Transport the way to it.
 	HubURL    *url.URL
-	Transport http.RoundTripper
+	Transport *http.Transport
 	// Member and Key are what the member joined as.
 	Member string
 	Key    nkeys.KeyPair
@@ -78,10 +78,10 @@ func Serve(ctx context.Context, config Config) {
 func (c *Config) connect(ctx context.Context) (*socket, error) {
 	patience, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	below := &cork{}
+	var below corks
 	//nolint:bodyclose // The library owns the response's body.
 	ws, _, err := websocket.Dial(patience, c.HubURL.JoinPath(Path).String(), &websocket.DialOptions{
-		HTTPClient:   &http.Client{Transport: corkingTransport{c.Transport, below}},
+		HTTPClient:   &http.Client{Transport: corkingTransport{c.Transport, &below}},
 		Subprotocols: []string{subprotocol},
 	})
 	if err != nil {

@@ -28,9 +28,8 @@ var (
 // socket is a WebSocket as a stream of bytes that closes itself when the link is dead. Each end sends
 // empty messages, unasked. Pings would not do: on a slow link their answers queue behind a download.
 type socket struct {
-	ws *websocket.Conn
-	// cork, if set, is below ws.
-	cork *cork
+	ws    *websocket.Conn
+	corks corks
 
 	reading io.Reader
 	writing sync.Mutex
@@ -43,12 +42,17 @@ type socket struct {
 }
 
 // newSocket returns a socket that closes when the context ends, if not before.
-func newSocket(ctx context.Context, ws *websocket.Conn, below *cork) *socket {
+func newSocket(ctx context.Context, ws *websocket.Conn, below corks) *socket {
 	ws.SetReadLimit(-1) // messages are never held whole
-	s := &socket{ws: ws, cork: below}
+	s := &socket{ws: ws, corks: below}
 	s.alive, s.end = context.WithCancelCause(ctx)
 	// A closing handshake would only delay the end of a dead link.
-	context.AfterFunc(s.alive, func() { _ = ws.CloseNow() })
+	context.AfterFunc(s.alive, func() {
+		if below.belowTLS != nil {
+			_ = below.belowTLS.Close() // or TLS would wait to say goodbye
+		}
+		_ = ws.CloseNow()
+	})
 	go s.eachBeat(func() { _, _ = s.Write(nil) })
 	go s.eachBeat(func() {
 		switch {
@@ -89,7 +93,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 func (s *socket) Write(p []byte) (int, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	err := s.cork.gather(func() error { return s.ws.Write(context.Background(), websocket.MessageBinary, p) })
+	err := s.corks.gather(func() error { return s.ws.Write(context.Background(), websocket.MessageBinary, p) })
 	if err != nil {
 		return 0, s.failed(err)
 	}

@@ -62,7 +62,8 @@ func NewSwitchboard(members Members, registry prometheus.Registerer, log logr.Lo
 
 // ServeHTTP keeps a member's tunnel until it breaks, the member leaves or the request's context ends.
 func (b *Switchboard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	ws, err := websocket.Accept(w, request, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}})
+	var below corks
+	ws, err := websocket.Accept(corkFinder{w, &below}, request, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}})
 	if err != nil {
 		return // Accept has answered
 	}
@@ -70,7 +71,7 @@ func (b *Switchboard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		_ = ws.Close(websocket.StatusProtocolError, "this hub speaks "+subprotocol+"; upgrade the older of hub and agent")
 		return
 	}
-	conn := newSocket(request.Context(), ws, nil)
+	conn := newSocket(request.Context(), ws, below)
 	defer conn.Close()
 	who, err := b.admit(conn)
 	if err != nil {

@@ -126,7 +126,9 @@ func TestOnlyAMembersOwnKeyOpensItsTunnel(t *testing.T) {
 // This one runs over TCP and TLS, from end to end.
 func TestATunnelThroughACompanyProxy(t *testing.T) {
 	r := newRig(t)
-	hub := httptest.NewTLSServer(r.board)
+	hub := httptest.NewUnstartedServer(r.board)
+	hub.Listener = Listen(hub.Listener)
+	hub.StartTLS()
 	t.Cleanup(hub.Close)
 	var proxied atomic.Bool
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
