@@ -17,6 +17,7 @@ const (
 	// unwatchedPatience is how long a queued mover waits with nobody watching: homes are saved without the agent too.
 	unwatchedPatience = 10 * time.Second
 	progressInterval  = time.Second
+	lingerLimit       = 300 * time.Millisecond
 )
 
 // board holds a mover's status, and serves it to a [Client].
@@ -31,6 +32,8 @@ type board struct {
 	watchers   int
 	watched    time.Time
 	progressed time.Time
+	// served is the latest revision that a watcher was sent.
+	served int64
 }
 
 func newBoard(status Status, keyFile string, finish func()) *board {
@@ -117,7 +120,23 @@ func (b *board) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(b.get()) // only the connection can fail
+	b.mu.Lock()
+	status := b.status
+	b.served = status.Revision
+	b.mu.Unlock()
+	_ = json.NewEncoder(w).Encode(status) // only the connection can fail
+}
+
+// linger gives a watcher that is between two requests time to get the last status. The kubelet would be slower to tell.
+func (b *board) linger() {
+	for began := time.Now(); time.Since(began) < lingerLimit; time.Sleep(time.Millisecond) {
+		b.mu.Lock()
+		owed := b.served != b.status.Revision && (b.watchers > 0 || time.Since(b.watched) < lingerLimit)
+		b.mu.Unlock()
+		if !owed {
+			return
+		}
+	}
 }
 
 func admit(s *Status) {

@@ -109,3 +109,19 @@ func TestTransferEndsOnlyWhenItStalls(t *testing.T) {
 		}
 	})
 }
+
+func TestLastStatusWaitsBrieflyForItsWatcher(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBoard(Status{}, "", nil)
+		lingers := func() time.Duration {
+			began := time.Now()
+			b.linger()
+			return time.Since(began)
+		}
+		wantEqual(t, "the wait with no watcher", lingers(), 0)
+		b.count(+1)
+		wantEqual(t, "the wait for a watcher that does not ask", lingers(), lingerLimit)
+		b.served = b.get().Revision
+		wantEqual(t, "the wait once it has the status", lingers(), 0)
+	})
+}

@@ -126,6 +126,7 @@ func (m *mover) serve() (stop func()) {
 		}
 	}()
 	return func() {
+		m.board.linger()
 		cancel()
 		grace, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 		defer cancel()

@@ -92,9 +92,16 @@ func (s *site) read(name string) string {
 }
 
 func (s *site) names() (names []string) {
-	for name := range listing(s.t, s.Dir) {
-		names = append(names, name)
-	}
+	must(s.t, filepath.WalkDir(s.Dir, func(path string, _ fs.DirEntry, err error) error {
+		name, below := strings.CutPrefix(path, s.Dir+"/")
+		if name == stateDirectory {
+			return filepath.SkipDir
+		}
+		if below {
+			names = append(names, name)
+		}
+		return err
+	}))
 	slices.Sort(names)
 	return names
 }
