@@ -12,6 +12,9 @@ import (
 	"github.com/berth-project/berth/pkg/link"
 )
 
+// refusalPatience outlasts a refusal that the next delivery mends, such as a conflict on the member.
+const refusalPatience = 20 * time.Second
+
 // gather collects what the move machine needs to know about the plan's orders.
 func (r *reconciler) gather(ctx context.Context, p *plan) (*move.Facts, error) {
 	ws, state := p.workspace, p.state()
@@ -50,7 +53,7 @@ func (r *reconciler) copyOn(ctx context.Context, p *plan, name string) (move.Cop
 	if order == nil || order.Deleted {
 		return found, nil
 	}
-	if view.Revision == order.Revision {
+	if view.Revision == order.Revision && time.Since(view.Since) >= refusalPatience {
 		found.Refusal = view.Failure
 	}
 	if name == p.placement.Cluster {
