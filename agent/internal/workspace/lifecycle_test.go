@@ -102,7 +102,10 @@ func TestAStartTakesOneWriteForEachChild(t *testing.T) {
 	s.running()
 	children := slices.DeleteFunc(s.writes(), func(write string) bool { return strings.HasSuffix(write, "/status") })
 	in := "/namespaces/" + s.ws.Spec.Namespace
-	want := []string{"POST /api/v1" + in + "/serviceaccounts", "POST /api/v1" + in + "/services", "POST /apis/apps/v1" + in + "/statefulsets"}
+	want := []string{
+		"POST /api/v1" + in + "/serviceaccounts", "POST /apis/networking.k8s.io/v1" + in + "/networkpolicies",
+		"POST /api/v1" + in + "/services", "POST /apis/apps/v1" + in + "/statefulsets",
+	}
 	if diff := cmp.Diff(want, children); diff != "" {
 		t.Errorf("writes (-want +got):\n%s", diff)
 	}

@@ -1,10 +1,15 @@
 package workspace_test
 
 import (
+	"context"
 	"encoding/json"
 	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,6 +23,27 @@ import (
 	"github.com/berth-project/berth/pkg/store"
 	"github.com/berth-project/berth/pkg/store/server"
 )
+
+// runMovers runs the pod's restorer and then a last snapshot in this process, on the Secret that the agent made.
+func (s *subject) runMovers(address string) (last mover.Status) {
+	s.t.Helper()
+	restic, err := exec.CommandContext(s.t.Context(), "../../../e2e/testbed/tool", "--path", "restic").Output()
+	s.must(err)
+	options := s.movers(read(s, s.pod()))[0]
+	options.Dir, options.Config, options.Scratch = s.t.TempDir(), s.t.TempDir(), s.t.TempDir()
+	options.Store, options.Restic, options.Listen, options.Result, options.TakeTurns = address, strings.TrimSpace(string(restic)), "", "", false
+	for name, content := range read(s, s.moverSecret()).Data {
+		s.must(os.WriteFile(filepath.Join(options.Config, name), content, 0o600))
+	}
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	for _, options.Task = range []mover.Task{mover.TaskRestore, mover.TaskSave} {
+		if last, err = mover.Run(ctx, options); err != nil {
+			s.t.Fatalf("%v: %+v", err, last)
+		}
+	}
+	return last
+}
 
 func TestNamespaceStoreComesWithTheFirstAndGoesWithTheLast(t *testing.T) {
 	t.Parallel()
@@ -57,11 +83,18 @@ func TestNamespaceStoreComesWithTheFirstAndGoesWithTheLast(t *testing.T) {
 
 	s.change(func(s *spec) { s.Copy.Request, s.Copy.Epoch = "please", 2 })
 	awaitRecord(s, "the request", func(r *store.Record) bool { return r.Request == "please" && r.Active.Epoch == 2 })
+	s.eventually("the new epoch's pod", func() bool { pod := s.pod(); return s.exists(pod) && s.movers(pod)[0].Epoch == 2 })
+	head := s.runMovers(listening.URL).Holds
+	s.awaitStatus("the answer", func(status *member.AssignedWorkspaceStatus) bool {
+		listed := status.Copy.Snapshots.Head
+		return listed != nil && string(listed.ID) == string(head) && status.Copy.Answer == member.HomeAnswer{Request: "please", Snapshot: listed.ID}
+	})
 
 	other.runningOnAVolume()
 	awaitRecord(other, "a second record", func(*store.Record) bool { return true })
 	other.erase()
 	other.awaitGone(other.ws)
+	s.change(addEnv("A")) // which spares waiting for its next look at the store
 	awaitRecord(other, "its grants ended", (*store.Record).Deleted)
 
 	set, claim := &appsv1.StatefulSet{ObjectMeta: s.meta(render.StoreName)}, &corev1.PersistentVolumeClaim{ObjectMeta: s.meta(berth.CommonClaimName)}
