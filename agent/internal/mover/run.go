@@ -64,7 +64,7 @@ func Run(ctx context.Context, options Options) (Status, error) {
 	}
 	status := m.board.get()
 	if m.Result != "" {
-		data, _ := json.Marshal(status) // it has nothing that could fail
+		data, _ := json.Marshal(status)                             // it has nothing that could fail
 		if err := os.WriteFile(m.Result, data, 0o600); err != nil { //nolint:gosec // The agent names the file.
 			log.Printf("Cannot write the result: %v", err)
 		}
