@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// AnnotationStranded, on a claim, is when the agent first found that its volume or its node was gone.
+	// AnnotationStranded on a claim is when the agent first found that its volume or its node was gone.
 	AnnotationStranded = "berth.dev/stranded-since"
 	// strandedPatience lets a Node that was deleted by mistake register again, with its unsaved changes.
 	strandedPatience = 5 * time.Minute

@@ -15,7 +15,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// AnnotationErrand, on a keeper, is its [Errand]'s name.
+// AnnotationErrand on a keeper is its [Errand]'s name.
 const AnnotationErrand = "berth.dev/errand"
 
 // helperGrace is in seconds. A mover may be killed at any point.

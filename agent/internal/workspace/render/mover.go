@@ -21,11 +21,11 @@ const (
 	SaveContainer    = "berth-save"
 	// MoverPort is where each of them, in its turn, serves its status.
 	MoverPort = 29418
-	// AnnotationEpoch, on a pod, is the epoch that its files are restored for.
+	// AnnotationEpoch on a pod is the epoch that its files are restored for.
 	AnnotationEpoch = "berth.dev/epoch"
 	// MoverSecretPrefix and a workspace's id name the Secret that its movers read.
-	MoverSecretPrefix = "berth-mover-" //nolint:gosec // The Secret's name.
-	// ProxyKey, in that Secret, is the URL of the proxy on the way to the store.
+	MoverSecretPrefix = "berth-mover-"
+	// ProxyKey in that Secret is the URL of the proxy on the way to the store.
 	ProxyKey = "proxy"
 
 	configVolume   = "berth-mover"
