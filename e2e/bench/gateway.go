@@ -197,8 +197,13 @@ func (b *gatewayBench) socketsLost(ctx context.Context, count int) (lost float64
 		return 0, ctx.Err()
 	}
 	for i, socket := range sockets {
-		if echo(ctx, socket, fmt.Sprint("second ", i)) != nil {
-			lost++
+		switch err := echo(ctx, socket, fmt.Sprint("second ", i)); {
+		case ctx.Err() != nil: // the run has ended, which says nothing of the sockets
+			return 0, ctx.Err()
+		case err != nil:
+			if lost++; lost == 1 {
+				fmt.Fprintf(b.details, "WebSocket %d was the first to be lost: %v\n", i+1, err)
+			}
 		}
 	}
 	hub, agent, err := b.memory()
