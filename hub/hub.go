@@ -24,6 +24,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
+	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/pkg/link"
@@ -195,7 +196,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 		return err
 	}
 	forAPIServer := http.NewServeMux()
-	forAPIServer.Handle("/", admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace))
+	forAPIServer.Handle("/", admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace, home.New(r.store).Specs))
 	gateway.RouteAPI(forAPIServer)
 	routes := http.NewServeMux()
 	gateway.RouteBrowsers(routes)

@@ -169,10 +169,10 @@ type Placement struct {
 	// +kubebuilder:validation:MaxLength=128
 	Restore types.UID `json:"restore,omitempty"`
 
-	// saved is true while the copy is stopped and the hub's store has all of its files, so that the
-	// workspace can resume without this member.
+	// saved is the snapshot in the hub's store that has all the files of a stopped copy. While that is
+	// head, the workspace can resume without this member.
 	// +optional
-	Saved bool `json:"saved,omitempty"`
+	Saved SnapshotID `json:"saved,omitempty"`
 }
 
 // ResolvedOptions shows where redirects lead in each of a kind's menus.

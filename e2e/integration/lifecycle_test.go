@@ -2,10 +2,7 @@ package integration
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -25,21 +22,9 @@ import (
 // metric returns the value of one series from a program's /metrics, or zero.
 func (s *scenario) metric(program *stack.Program, series string) float64 {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, program.StatusURL+"/metrics", nil)
+	value, err := program.Metric(s.ctx, series)
 	s.must(err)
-	response, err := http.DefaultClient.Do(request)
-	s.must(err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	s.must(err)
-	for line := range strings.Lines(string(text)) {
-		if number, found := strings.CutPrefix(line, series+" "); found {
-			value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-			s.must(err)
-			return value
-		}
-	}
-	return 0
+	return value
 }
 
 func TestRunPauseResumeDelete(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -15,7 +16,7 @@ type expected struct {
 	corev1.PodTemplateSpec
 
 	workspace *berth.Workspace
-	// rendered is the annotations of Berth's pod, two of which are digests that a test cannot predict.
+	// rendered is the annotations of Berth's pod, which are digests that a test cannot predict.
 	rendered map[string]string
 }
 
@@ -48,6 +49,16 @@ func everyPod() []difference {
 					MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{nodeName}}},
 				}}},
 			}}
+		}},
+		{"Shared claims", func(e *expected) {
+			const label = "berth.dev/shared-claim"
+			peers := e.rendered["berth.dev/peers"]
+			e.Labels[label], e.Annotations["berth.dev/peers"] = peers, peers
+			e.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{
+					MatchExpressions: []metav1.LabelSelectorRequirement{{Key: label, Operator: metav1.LabelSelectorOpIn, Values: []string{peers}}},
+				},
+			}}}
 		}},
 		{"Readiness", func(e *expected) {
 			e.main().ReadinessProbe = &corev1.Probe{

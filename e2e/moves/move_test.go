@@ -3,7 +3,10 @@ package moves
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
@@ -106,4 +109,49 @@ func TestMoveThatCannotBeginSaysWhy(t *testing.T) {
 	d.awaitRest()
 	d.cordon(here)
 	d.fails(moveTo(here), "cordoned")
+}
+
+func TestSizeThatItsMemberCannotMeetMovesIt(t *testing.T) {
+	d := newDesk(t, ofType(berth.StoragePerWorkspace))
+	source := fleet.Members[d.get().Status.Cluster]
+	var node corev1.Node
+	d.must(source.Client.Get(d.ctx, client.ObjectKey{Name: source.Name + "-1"}, &node))
+	neighbour := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "neighbour"}, Spec: corev1.PodSpec{
+		NodeName: node.Name, Containers: []corev1.Container{{Name: "a", Image: "a", Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceMemory: *node.Status.Allocatable.Memory()},
+		}}},
+	}}
+	d.must(source.Client.Create(d.ctx, neighbour))
+	t.Cleanup(func() { d.must(source.Client.Delete(d.ctx, neighbour)) })
+	d.until("the member to be full", func(*berth.WorkspaceStatus) bool {
+		var cluster berth.MemberCluster
+		d.must(fleet.Hub.Client.Get(d.ctx, client.ObjectKey{Name: source.Name}, &cluster))
+		return cluster.Status.Free.Memory().Sign() <= 0
+	})
+	d.set(func(spec *berth.WorkspaceSpec) { spec.PodTemplate.Options.PodConfig = "medium" })
+	if d.awaitRest() == source.Name || d.get().Status.Move.Cause != berth.MoveUnfit {
+		t.Errorf("its move is %+v", d.get().Status.Move)
+	}
+}
+
+func TestPauseOrDeleteInMidMove(t *testing.T) {
+	for _, storage := range []berth.StorageType{berth.StorageAsync, berth.StoragePerWorkspace} {
+		t.Run(string(storage), func(t *testing.T) {
+			t.Parallel()
+			d := newDesk(t, ofType(storage))
+			op, release := d.atStep(berth.MoveCopying)
+			d.set(paused(true))
+			d.await(berth.WorkspaceMoving)
+			release()
+			d.succeeds(op)
+			d.await(berth.WorkspacePaused)
+			d.set(paused(false))
+			d.awaitRest()
+
+			op, release = d.atStep(berth.MoveStopping)
+			d.must(fleet.Hub.Client.Delete(d.ctx, d.get()))
+			release()
+			d.fails(op, "thesis")
+		})
+	}
 }

@@ -115,25 +115,3 @@ func TestEvictedPodKeepsUnsavedChanges(t *testing.T) {
 	d.awaitRest()
 	d.expect("notes", "first")
 }
-
-func TestRestoredHubFindsTheHomeWhereItMoved(t *testing.T) {
-	for _, storage := range []berth.StorageType{berth.StorageAsync, berth.StoragePerWorkspace} {
-		d := newDesk(t, ofType(storage))
-		backup := d.until("the claim to be known", func(s *berth.WorkspaceStatus) bool { return s.Storage.ClaimName != "" })
-		d.succeeds(d.askToMove())
-		d.awaitRest()
-		moved := d.get().Status
-		for _, restored := range []berth.WorkspaceStatus{*backup, {}} {
-			d.must(fleet.Hub.Stop())
-			ws := d.get()
-			ws.Status = restored
-			d.must(fleet.Hub.Client.Status().Update(d.ctx, ws))
-			d.must(fleet.Hub.Start(d.ctx))
-			d.until("the same pod", func(s *berth.WorkspaceStatus) bool {
-				return s.Cluster == moved.Cluster && s.PodTemplatePod.UID == moved.PodTemplatePod.UID
-			})
-			d.awaitRest()
-		}
-		d.must(fleet.Hub.AwaitAdmission(d.ctx))
-	}
-}

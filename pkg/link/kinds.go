@@ -69,6 +69,8 @@ type WorkspaceOrder struct {
 	Store *StoreAccess `json:"store,omitempty"`
 	// Pause, without a Spec, pauses what the member holds.
 	Pause bool `json:"pause,omitempty"`
+	// Generation tells one pause of an Async home from the next, so that neither gets the other's report.
+	Generation int64 `json:"generation,omitempty"`
 	// ReplacePods, without a Spec, restarts what the member holds.
 	ReplacePods []types.UID `json:"replacePods,omitempty"`
 	// Retain, in an order to delete, keeps the managed home. The order carries it because the member

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"regexp"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +43,26 @@ type Program struct {
 
 // Writes counts the program's API requests, leases aside, that were not reads.
 func (p *Program) Writes() int64 { return p.writes.Load() }
+
+// Metric returns the value of one series, which is zero if the program has none.
+func (p *Program) Metric(ctx context.Context, series string) (float64, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.StatusURL+"/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	for line := range strings.Lines(string(text)) {
+		if number, found := strings.CutPrefix(line, series+" "); found {
+			return strconv.ParseFloat(strings.TrimSpace(number), 64)
+		}
+	}
+	return 0, err
+}
 
 // Stop stops the program, if it runs, and returns its error.
 func (p *Program) Stop() error {

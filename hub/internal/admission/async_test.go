@@ -2,12 +2,25 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
+
+// deletedSpecs has one workspace, which mounted a Secret that its owner may not name.
+func deletedSpecs(_ context.Context, key client.ObjectKey, _ string) (specs []*berth.WorkspaceSpec, _ error) {
+	if key.Name == "secretive" {
+		specs = append(specs, &berth.WorkspaceSpec{PodTemplate: berth.WorkspacePodTemplate{Volumes: berth.WorkspaceVolumes{
+			Secrets: []berth.SecretVolume{{SecretName: berth.ObjectName(member.PullSecretName("registry"))}},
+		}}})
+	}
+	return specs, nil
+}
 
 func (s *suite) testAsyncRules(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -44,6 +57,7 @@ func (s *suite) testAsyncRules(t *testing.T) {
 	equal(t, "author", undelete.Spec.Owner)
 	equal(t, refused("spec.owner"), s.author.create(t, ask(berth.WorkspaceOperationSpec{Type: berth.OperationUndelete, Workspace: "gone", Owner: "another"})))
 	equal(t, refused("spec.owner"), s.author.create(t, ask(berth.WorkspaceOperationSpec{Type: berth.OperationClone, Clone: &berth.CloneRequest{Name: "b"}, Owner: "another"})))
+	equal(t, refused("volumes"), s.author.create(t, ask(berth.WorkspaceOperationSpec{Type: berth.OperationUndelete, Workspace: "secretive"})))
 	equal(t, refused("spec.type"), s.onlooker.create(t, ask(berth.WorkspaceOperationSpec{Type: berth.OperationUndelete, Workspace: "gone"})))
 	equal(t, refused("spec"), s.author.create(t, ask(berth.WorkspaceOperationSpec{Type: berth.OperationRestore})))
 	equal(t, refused("spec.restore.path"),

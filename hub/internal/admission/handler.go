@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -30,12 +31,16 @@ type server struct {
 	client       client.Client
 	live         client.Reader
 	hubNamespace string
+	deletedSpecs DeletedSpecs
 }
+
+// DeletedSpecs returns the specs that an undelete of the owner's workspace could bring back.
+type DeletedSpecs func(ctx context.Context, key client.ObjectKey, owner string) ([]*berth.WorkspaceSpec, error)
 
 // NewHandler returns the webhooks at the paths that the chart's webhooks.yaml names. c may read from a
 // cache; live must not.
-func NewHandler(c client.Client, live client.Reader, hubNamespace string) http.Handler {
-	s := &server{client: c, live: live, hubNamespace: hubNamespace}
+func NewHandler(c client.Client, live client.Reader, hubNamespace string, deletedSpecs DeletedSpecs) http.Handler {
+	s := &server{client: c, live: live, hubNamespace: hubNamespace, deletedSpecs: deletedSpecs}
 	mux := http.NewServeMux()
 	for path, handle := range map[string]webhook.HandlerFunc{
 		"/mutate/workspaces":            mutating(s.defaultWorkspace),

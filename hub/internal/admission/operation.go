@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -90,5 +91,23 @@ func (s *server) checkMaker(ctx context.Context, c change[berth.WorkspaceOperati
 	}
 	made := &berth.Workspace{Spec: berth.WorkspaceSpec{Owner: c.next.Spec.Owner}}
 	made.Namespace, made.Name = namespace, string(name)
-	return s.checkOwner(ctx, user, workspaceEdit{created: true, old: &berth.Workspace{}, next: made}, f)
+	edit := workspaceEdit{created: true, old: &berth.Workspace{}, next: made}
+	if err := s.checkOwner(ctx, user, edit, f); err != nil || len(f.problems) > 0 {
+		return err
+	}
+	specs, err := s.specsToCopy(ctx, c.next, client.ObjectKey{Namespace: namespace, Name: string(c.next.Spec.Workspace)})
+	for _, spec := range specs {
+		made.Spec = *spec
+		err = errors.Join(err, s.checkReferences(ctx, user, edit, f))
+	}
+	return err
+}
+
+func (s *server) specsToCopy(ctx context.Context, op *berth.WorkspaceOperation, key client.ObjectKey) ([]*berth.WorkspaceSpec, error) {
+	if op.Spec.Type == berth.OperationUndelete {
+		return s.deletedSpecs(ctx, key, op.Spec.Owner)
+	}
+	var source berth.Workspace
+	err := s.live.Get(ctx, key, &source)
+	return []*berth.WorkspaceSpec{&source.Spec}, client.IgnoreNotFound(err)
 }

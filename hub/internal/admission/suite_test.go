@@ -98,7 +98,7 @@ func startSuite(t *testing.T) *suite {
 		LeaderElection: true, LeaderElectionNamespace: "berth-system", LeaderElectionID: "hub", RetryPeriod: new(8 * time.Second),
 	})
 	must(t, err)
-	handler := NewHandler(mgr.GetClient(), mgr.GetAPIReader(), "berth-system")
+	handler := NewHandler(mgr.GetClient(), mgr.GetAPIReader(), "berth-system", deletedSpecs)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.calls.Add(1)
 		if s.down.Load() {

@@ -78,7 +78,7 @@ func (a *app) drain(ctx context.Context, name string, f drainFlags) error {
 		}
 		return fmt.Errorf("%d of %d workspaces stay on %s, which is cordoned", len(d.stuck), d.ended, name)
 	}
-	if err := w.poll(ctx, "the old copies to be removed", d.leftovers); err != nil {
+	if err := a.newWaiter(waitFlags{timeout: defaultTimeout}).poll(ctx, "the old copies to be removed", d.leftovers); err != nil {
 		return err
 	}
 	return a.say("member %s drained", name)
@@ -161,5 +161,6 @@ func (d *drainage) leftovers(ctx context.Context) (string, error) {
 	if len(tenants) == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("Waiting for %s to remove old copies: %d, such as that of %s", d.member, len(tenants), client.ObjectKeyFromObject(&tenants[0])), nil
+	return fmt.Sprintf("Waiting for %s to remove old copies: %d, such as that of %s, which says: %s",
+		d.member, len(tenants), client.ObjectKeyFromObject(&tenants[0]), tenants[0].Status.StateMessage), nil
 }

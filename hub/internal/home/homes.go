@@ -41,6 +41,23 @@ func (h *Homes) Get(ctx context.Context, id string) (*store.Record, error) {
 	return &record, nil
 }
 
+// Taken reports whether the id is, or may be, that of a home in the store, deleted or not.
+func (h *Homes) Taken(ctx context.Context, id string) bool {
+	_, err := h.store.Get(ctx, id)
+	return !errors.Is(err, store.ErrNotFound)
+}
+
+// Specs returns the specs that are kept for the owner's workspaces of this name.
+func (h *Homes) Specs(ctx context.Context, key client.ObjectKey, owner string) (specs []*berth.WorkspaceSpec, err error) {
+	records, err := h.Named(ctx, key)
+	for i := range records {
+		if spec, err := SpecOf(&records[i]); err == nil && records[i].Owner == owner { // one that cannot be read makes no workspace
+			specs = append(specs, spec)
+		}
+	}
+	return specs, err
+}
+
 // Named returns the records that workspaces of this name have had, deleted ones too, newest first.
 func (h *Homes) Named(ctx context.Context, key client.ObjectKey) ([]store.Record, error) {
 	records, err := h.store.Named(ctx, key.Namespace, key.Name)
@@ -54,7 +71,11 @@ func (h *Homes) Named(ctx context.Context, key client.ObjectKey) ([]store.Record
 // Of returns a workspace's record, or nil. Without an id, that is a live one with its name and owner.
 func (h *Homes) Of(ctx context.Context, ws *berth.Workspace) (*store.Record, error) {
 	if ws.Status.ID != "" {
-		return h.Get(ctx, ws.Status.ID)
+		record, err := h.Get(ctx, ws.Status.ID)
+		if record != nil && (record.Namespace != ws.Namespace || record.Name != ws.Name) {
+			return nil, fmt.Errorf("the store has home %s as another workspace's", ws.Status.ID)
+		}
+		return record, err
 	}
 	records, err := h.Named(ctx, client.ObjectKeyFromObject(ws))
 	if i := slices.IndexFunc(records, func(r store.Record) bool { return !r.Deleted() && r.Owner == ws.Spec.Owner }); i >= 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -49,7 +50,12 @@ func follow(record *store.Record, ws *berth.Workspace, asked Asked) {
 		record.Restore = asked.Restore
 	}
 	record.Owner, record.Spec = ws.Spec.Owner, noteOf(ws)
-	record.Active, record.Incoming, record.Retired = active, holderOf(state.With(berth.PlacementIncoming)), nil
+	// A pod that a restore replaces may still have changes to rescue.
+	restoring := state.With(berth.PlacementActive).Arriving && state.With(berth.PlacementActive).Restore != ""
+	replaced := slices.DeleteFunc(append(slices.Clone(record.Retired), record.Active), func(h store.Holder) bool {
+		return !restoring || h.Member != active.Member || h == active
+	})
+	record.Active, record.Incoming, record.Retired = active, holderOf(state.With(berth.PlacementIncoming)), replaced
 	for _, placement := range state.Placements {
 		if placement.Role == berth.PlacementRetired {
 			record.Retired = append(record.Retired, holderOf(&placement))
@@ -98,7 +104,7 @@ func Ahead(record *store.Record, state move.State) bool {
 }
 
 // Recover returns the state that a record implies. A move that was under way is given up.
-func Recover(record *store.Record) move.State {
+func Recover(record *store.Record, now metav1.Time) move.State {
 	// Whether the newest copy has all of its files, only its member can say.
 	state := move.State{}.Put(berth.Placement{
 		Cluster: record.Active.Member, Epoch: record.Active.Epoch, Role: berth.PlacementActive, Arriving: record.Active.Epoch == record.LastEpoch,
@@ -106,6 +112,12 @@ func Recover(record *store.Record) move.State {
 	for _, holder := range append([]store.Holder{record.Incoming}, record.Retired...) {
 		if holder != (store.Holder{}) && state.On(holder.Member) == nil {
 			state = state.Put(berth.Placement{Cluster: holder.Member, Epoch: holder.Epoch, Role: berth.PlacementRetired})
+		}
+	}
+	if record.LastEpoch > record.Active.Epoch { // this keeps the epoch in use once its copy has gone
+		state.Move = &berth.Move{
+			Cause: berth.MoveRequested, From: record.Active.Member, To: record.Incoming.Member, Epoch: record.LastEpoch,
+			Step: berth.MoveFailed, StepTime: now.Rfc3339Copy(), Message: "The hub was restored from before it ended",
 		}
 	}
 	return state

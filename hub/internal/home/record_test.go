@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/move"
@@ -28,7 +29,7 @@ func TestRestoredHubFollowsTheRecord(t *testing.T) {
 	} {
 		var got move.State
 		if Ahead(&tc.record, backup) {
-			if got = Recover(&tc.record); Ahead(&tc.record, got) {
+			if got = Recover(&tc.record, metav1.Now()); Ahead(&tc.record, got) {
 				t.Errorf("%s: the record is still ahead of %+v", name, got)
 			}
 		}

@@ -148,7 +148,7 @@ func expectAdmitted(t *testing.T, c client.Client, k *unstructured.Unstructured)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/validate/workspacekinds", bytes.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	reply := httptest.NewRecorder()
-	admission.NewHandler(c, c, "berth-system").ServeHTTP(reply, request)
+	admission.NewHandler(c, c, "berth-system", nil).ServeHTTP(reply, request)
 	if err := json.Unmarshal(reply.Body.Bytes(), &review); err != nil || !review.Response.Allowed {
 		t.Errorf("the webhook answered %s for %s: %v", reply.Body, k.GetName(), err)
 	}

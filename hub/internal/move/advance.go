@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// A step that shows no progress for this long fails. Copying also covers the pull of an image, and
-	// the workspace is in service meanwhile.
-	copyPatience = 20 * time.Minute
-	stopPatience = 5 * time.Minute
+	// A step that shows no progress for this long fails. Starting covers the kind's own init containers and probes.
+	copyPatience  = 20 * time.Minute
+	stopPatience  = 5 * time.Minute
+	startPatience = 20 * time.Minute
 
 	maxMessageBytes = 4096
 )
@@ -56,7 +56,7 @@ func (s State) stopping(f *Facts) State {
 	}
 	// The source keeps its room until the target runs, in case the workspace has to go back.
 	source, target := s.On(s.Move.From), s.On(s.Move.To)
-	source.Role, source.Saved = berth.PlacementRetired, false
+	source.Role, source.Saved = berth.PlacementRetired, ""
 	target.Role, target.Arriving = berth.PlacementActive, f.HasFiles
 	return s.Put(*source).Put(*target).step(berth.MoveStarting, "", f)
 }
@@ -67,7 +67,7 @@ func (s State) starting(f *Facts) State {
 		target.Arriving = false
 		return s.Put(*target).Put(retired(source)).step(berth.MoveSucceeded, "", f)
 	}
-	cause := s.trouble(f, stopPatience, target.Cluster)
+	cause := s.trouble(f, startPatience, target.Cluster)
 	switch reach := f.Copies[source.Cluster].Reach; {
 	case cause == "" || reach == Awaited:
 		return s
@@ -122,7 +122,9 @@ func (s State) tidy(f *Facts) State {
 	present := f.Copies[active.Cluster]
 	if present.Seen != nil {
 		active.Arriving = active.Arriving && !present.files().InPlace
-		active.Saved = f.InHubStore && len(active.Reserved) == 0 && !active.Arriving && f.saved(present)
+		if active.Saved = ""; f.InHubStore && len(active.Reserved) == 0 && !active.Arriving && f.saved(present) {
+			active.Saved = f.Head
+		}
 		s = s.Put(*active)
 	}
 	for _, p := range s.Placements {

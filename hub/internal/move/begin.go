@@ -29,7 +29,7 @@ func (s State) Refuse(why berth.Move, cause string, f *Facts) State {
 // again, and so find what the operation wants restored.
 func (s State) Renew(operation types.UID, f *Facts) State {
 	active := s.With(berth.PlacementActive)
-	active.Epoch, active.Arriving, active.Saved, active.Restore = s.nextEpoch(f), true, false, operation
+	active.Epoch, active.Arriving, active.Saved, active.Restore = s.nextEpoch(f), true, "", operation
 	return s.Put(*active)
 }
 

@@ -46,12 +46,19 @@ func (r Requests) Has(uid types.UID) bool {
 }
 
 // Next returns the operation on the home whose turn it is, or nil: the one that the status shows to
-// have begun, or else the oldest.
+// have begun, or else the oldest, except that a move does not wait for a snapshot.
 func (r Requests) Next(status *berth.WorkspaceStatus) *berth.WorkspaceOperation {
 	begun := r.first(func(op *berth.WorkspaceOperation) bool {
 		return (status.Move != nil && status.Move.Operation == op.UID) || (status.Snapshots.Requested.Operation == op.UID && needsTurn(op)) ||
 			slices.ContainsFunc(status.Placements, func(p berth.Placement) bool { return p.Restore == op.UID })
 	})
+	// A snapshot may be waiting for the very move that would mend the workspace.
+	change := r.first(func(op *berth.WorkspaceOperation) bool {
+		return op.Spec.Type == berth.OperationMove || op.Spec.Type == berth.OperationRestore
+	})
+	if begun == nil && change != nil && change.Spec.Type == berth.OperationMove {
+		return change
+	}
 	return cmp.Or(begun, r.first(needsTurn))
 }
 

@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -50,11 +51,13 @@ func restoreProgress(op *berth.WorkspaceOperation, ws *berth.Workspace) progress
 	}
 }
 
-// choose notes in the operation's status the one snapshot whose id starts so, unless it has before.
+// choose notes in the operation's status the one snapshot whose id starts so. Until a restore has begun,
+// retention may still discard it.
 func (r *reconciler) choose(ctx context.Context, op *berth.WorkspaceOperation, ws *berth.Workspace, start berth.SnapshotID) (progress, error) {
-	if op.Status.Snapshot != "" {
+	if active := move.Of(&ws.Status).With(berth.PlacementActive); active != nil && active.Restore == op.UID {
 		return progress{}, nil
 	}
+	start = cmp.Or(op.Status.Snapshot, start)
 	var ids []berth.SnapshotID
 	for _, s := range ws.Status.Snapshots.Items {
 		ids = append(ids, s.ID)

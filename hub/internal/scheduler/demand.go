@@ -48,8 +48,13 @@ func Requests(template *member.Template, storage *berth.WorkspaceStorage) corev1
 	for i := range template.Sidecars {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: defaulted(template.Sidecars[i].Resources)})
 	}
-	if storage.Persistent() {
-		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: corev1.ResourceRequirements{Requests: member.HomeSidecarRequests()}})
+	// One sidecar measures a claim, and another takes snapshots.
+	sidecar := corev1.Container{Resources: corev1.ResourceRequirements{Requests: member.HomeSidecarRequests()}}
+	if storage.OnClaim() {
+		pod.Spec.Containers = append(pod.Spec.Containers, sidecar)
+	}
+	if storage.Async() {
+		pod.Spec.Containers = append(pod.Spec.Containers, sidecar)
 	}
 	requests := resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{})
 	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)

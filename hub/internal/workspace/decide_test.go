@@ -172,3 +172,17 @@ func TestNewHomeWaitsForMembersThatMayHaveTheOld(t *testing.T) {
 		}
 	}
 }
+
+func TestTroubleWithSnapshotsShowsInTheMessage(t *testing.T) {
+	for want, files := range map[string]member.HomeCopyStatus{
+		"Running": {},
+		"Running. Its changes have gone unsaved for more than two intervals. no route": {Stale: true, Problem: "no route"},
+		"Running. the store is full": {Stuck: true, Problem: "the store is full"},
+	} {
+		p := running()
+		p.workspace.Spec.Storage, p.reported.Status.Copy = &berth.WorkspaceStorage{Type: berth.StorageAsync}, files
+		if got := nextStatus(p, metav1.Unix(2, 0)).StateMessage; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -41,6 +41,9 @@ func (r *reconciler) gather(ctx context.Context, p *plan) (*move.Facts, error) {
 func (r *reconciler) copyOn(ctx context.Context, p *plan, name string) (move.Copy, error) {
 	cluster, state, err := r.member(ctx, name)
 	switch {
+	case cluster == nil && time.Since(r.exchange.Silence(name).Since) < restoreWindow:
+		p.lookAgain = restoreWindow // a hub that is being restored may have the workspace before the member
+		return move.Copy{Reach: move.Silent}, err
 	case cluster == nil:
 		return move.Copy{Reach: move.Gone}, err
 	case state == delivery.Awaited:
@@ -73,10 +76,12 @@ func (r *reconciler) copyOn(ctx context.Context, p *plan, name string) (move.Cop
 func progressOf(m *berth.Move, f *move.Facts) string {
 	mark := fmt.Sprint(m.Epoch, m.Step)
 	for _, name := range []string{m.From, m.To} {
-		if seen := f.Copies[name].Seen; seen != nil && seen.Copy.Problem == "" {
-			mark += "|" + seen.Copy.Progress
-		} else {
-			mark += "|"
+		// A transfer may wait long for its turn. One that hangs becomes a problem.
+		if seen := f.Copies[name].Seen; seen != nil && seen.Copy.Problem == "" && seen.Copy.Progress != "" {
+			mark += seen.Copy.Progress
+			if m.Step == berth.MoveCopying {
+				return f.Now.String()
+			}
 		}
 	}
 	return mark

@@ -14,6 +14,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/move"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/link"
 )
@@ -82,10 +83,16 @@ func permitted(clusters []*berth.MemberCluster, ws *berth.Workspace, namespace *
 func (r *reconciler) locate(ctx context.Context, p *plan) error {
 	if p.placement != nil {
 		// A record, if there is one, has said where the workspace is.
-		if err := r.lookUpMember(ctx, p); err != nil || !p.connected() || p.record != nil {
+		if err := r.lookUpMember(ctx, p); err != nil || p.record != nil {
 			return err
 		}
-		if held := r.exchange.View(p.placement.Cluster, p.site().key).Report; held != nil {
+		held := r.exchange.View(p.placement.Cluster, p.site().key).Report
+		// A move may have ended, and its record with it, after the backup that this status is from.
+		p.unconfirmed = len(p.others) > 0 && p.mayUseStore() && held == nil
+		if !p.connected() {
+			return nil
+		}
+		if held != nil {
 			if held.Epoch > p.placement.Epoch { // the status is from an older backup
 				p.placement = p.placement.DeepCopy()
 				p.placement.Epoch = held.Epoch
@@ -93,7 +100,7 @@ func (r *reconciler) locate(ctx context.Context, p *plan) error {
 			return nil
 		}
 	}
-	if p.record != nil || p.storeFailure != nil || len(p.others) > 0 {
+	if p.record != nil || p.storeFailure != nil {
 		return nil
 	}
 	return r.adopt(ctx, p)
@@ -111,30 +118,37 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	}
 	// A member's word that it has a copy counts only if it could have been given one.
 	eligible := func(name string) bool {
-		// Another member's copy could have older files, unless the workspace moved there after this status.
-		if p.placement != nil && name != p.placement.Cluster && mayHaveFiles(p) && !r.hasLaterCopy(p, name) {
-			return false
-		}
 		return slices.ContainsFunc(members.candidates, func(c scheduler.Candidate) bool {
 			return c.Cluster.Name == name && scheduler.Permits(ws.Spec.Placement, namespace, c.Cluster) == (scheduler.Rejection{})
 		})
 	}
 	copies := r.exchange.Copies(link.Key{Kind: link.KindWorkspace, Namespace: ws.Namespace, Name: ws.Name})
+	copies = slices.DeleteFunc(copies, func(c delivery.Copy) bool {
+		return p.mayBeOlder(c) || (p.mayUseStore() && r.homes.Taken(ctx, c.Report.ID))
+	})
 	if chosen, epoch := chooseCopy(copies, ws.Spec.Owner, eligible); chosen != nil {
-		p.id, p.adopted = chosen.Report.ID, true
-		p.placement = &berth.Placement{Cluster: chosen.Member, Epoch: epoch, Role: berth.PlacementActive}
+		p.id, p.adopted, p.unconfirmed = chosen.Report.ID, true, false
+		p.become(move.State{}.Put(berth.Placement{Cluster: chosen.Member, Epoch: epoch, Role: berth.PlacementActive, Policy: policyOf(ws)}))
 		return r.lookUpMember(ctx, p)
 	}
 	if awaited := permitted(members.awaited, ws, namespace); p.placement == nil && len(awaited) > 0 {
 		return waitFor(berth.ReasonAwaitingMembers, fmt.Sprintf(
 			"Waiting a few seconds to hear from %s, in case the workspace is there already", strings.Join(awaited, ", ")))
 	}
+	if p.placement == nil || !p.mayUseStore() || ws.Spec.Storage.Async() || ws.Status.LastRunningTime == 0 {
+		return nil
+	}
+	if absent := permitted(slices.Concat(members.awaited, members.unheard), ws, namespace); len(absent) > 0 {
+		return waitFor(berth.ReasonClaimUnavailable, fmt.Sprintf("Its member %s no longer has it, and it may have moved to %s, which the hub cannot hear; "+
+			"bring that back, or set spec.placement.cluster to %[1]s", p.placement.Cluster, strings.Join(absent, ", ")))
+	}
 	return nil
 }
 
-func (r *reconciler) hasLaterCopy(p *plan, name string) bool {
-	held := r.exchange.View(name, p.site().key).Report
-	return held != nil && held.Epoch > p.state().LastEpoch()
+// mayBeOlder is true if another member's copy could have older files than a placed workspace's own. One to
+// which the workspace moved after this status was written has not.
+func (p *plan) mayBeOlder(c delivery.Copy) bool {
+	return p.placement != nil && c.Member != p.placement.Cluster && mayHaveFiles(p) && (c.Report.ID != p.id || c.Report.Epoch <= p.placement.Epoch)
 }
 
 func mayHaveFiles(p *plan) bool {

@@ -33,6 +33,16 @@ func judgeMove(p *plan) verdict {
 	return verdict{berth.WorkspaceMoving, berth.ReasonMoving, message}
 }
 
+// leftBehind says what keeps an earlier copy from being put away.
+func leftBehind(p *plan) string {
+	for _, other := range p.others {
+		if seen := p.facts.Copies[other.Cluster].Seen; seen != nil && seen.Copy.Problem != "" {
+			return fmt.Sprintf("Its earlier copy on %s is kept, as its changes cannot be rescued: %s", other.Cluster, seen.Copy.Problem)
+		}
+	}
+	return ""
+}
+
 // serves is true while a workspace that is moving can still be used where it is.
 func (p *plan) serves() bool {
 	return p.state().At(berth.MoveCopying) && p.reported != nil && p.reported.Status.State == berth.WorkspaceRunning

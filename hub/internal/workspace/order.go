@@ -40,6 +40,9 @@ func (r *reconciler) planOrder(p *plan) error {
 
 // planOtherOrders decides what each copy but the active one is to do.
 func (r *reconciler) planOtherOrders(ctx context.Context, p *plan) error {
+	if p.unconfirmed {
+		return nil
+	}
 	for _, placement := range p.others {
 		cluster, _, err := r.member(ctx, placement.Cluster)
 		if err != nil {
@@ -91,6 +94,9 @@ func (p *plan) specFor(placement *berth.Placement, cluster *berth.MemberCluster)
 // newOrder adds what the copy is for, and its credentials.
 func (r *reconciler) newOrder(p *plan, placement *berth.Placement, uses []link.Key, body link.WorkspaceOrder) (*link.Item, error) {
 	body.Copy = p.state().CopyFor(placement, p.workspace.Spec.Storage.Async())
+	if p.workspace.Spec.Paused && body.Copy != nil {
+		body.Generation = p.workspace.Generation
+	}
 	switch {
 	case body.Copy == nil:
 	case p.mayUseStore():

@@ -53,6 +53,8 @@ type plan struct {
 	record       *store.Record
 	storeFailure error
 	recordLost   bool
+	// unconfirmed is true while neither a record nor the active copy bears out a status that has other copies.
+	unconfirmed bool
 
 	// facts describe every copy. note says why the workspace stays although it should move, and
 	// wantsRoom and lookAgain when to think about that again.
@@ -190,9 +192,12 @@ func (r *reconciler) plan(ctx context.Context, p *plan) (err error) {
 func (r *reconciler) planCopies(ctx context.Context, p *plan) (err error) {
 	clear(p.orders)
 	r.readReport(p)
+	if err := p.absorb(r.checkRecord(p)); err != nil {
+		return err
+	}
 	// Nothing is decided for a member that cannot be heard: its facts may be old.
 	if p.placement == nil || p.connected() {
-		if err := cmp.Or(p.absorb(p.checkRecord()), p.absorb(r.reserve(ctx, p))); err != nil || p.placement == nil {
+		if err := p.absorb(r.reserve(ctx, p)); err != nil || p.placement == nil {
 			return err
 		}
 		if err := r.planOrder(p); err != nil {

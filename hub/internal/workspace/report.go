@@ -34,6 +34,10 @@ func (r *reconciler) readReport(p *plan) {
 	}
 	p.reported, p.reportedRevision = &facts, report.Revision
 	p.homeClaim = cmp.Or(p.homeClaim, facts.Status.Storage.ClaimName)
+	if p.placement.Arriving && report.Epoch == p.placement.Epoch && facts.Copy == nil { // it arrived before the hub was restored
+		p.placement = new(*p.placement)
+		p.placement.Arriving = false
+	}
 }
 
 // observe compares the member's report with the order.

@@ -103,7 +103,7 @@ func (r *reconciler) refit(p *plan, demand *scheduler.Demand) error {
 		return waitFor(berth.ReasonNoMemberFits, fmt.Sprintf(
 			"Waiting for room on its member %s: %s; pause another workspace there, or pick a smaller size", p.placement.Cluster, rejection.Detail))
 	}
-	placement.Saved = false // it is about to run
+	placement.Saved = "" // it is about to run
 	p.placement = &placement
 	return nil
 }

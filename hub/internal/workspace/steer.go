@@ -28,7 +28,7 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 	if next := state.Advance(f); !equality.Semantic.DeepEqual(next, state) {
 		return next, nil
 	}
-	if p.storeFailure != nil || p.recordLost {
+	if p.note = leftBehind(p); p.storeFailure != nil || p.recordLost || p.unconfirmed {
 		return state, nil
 	}
 	op, reach := p.operation, f.Copies[p.placement.Cluster].Reach
@@ -38,13 +38,13 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 		return state, nil
 	case due && op.Spec.Type == berth.OperationMove:
 		return r.requestedMove(ctx, p)
-	case due && op.Spec.Type == berth.OperationRestore && reach == move.Connected && op.Status.Snapshot != "" && p.asked().Snapshot == "":
+	case due && op.Spec.Type == berth.OperationRestore && reach == move.Connected && p.lists(op.Status.Snapshot) && p.asked().Snapshot == "":
 		return state.Renew(op.UID, f), nil
-	case p.placement.Saved && !f.Paused && (reach != move.Connected || p.lacksRoom()):
+	case p.isSaved() && !f.Paused && (reach != move.Connected || p.lacksRoom()):
 		return r.resumeElsewhere(ctx, p)
 	case reach != move.Connected:
 		return r.failOver(ctx, p)
-	case op == nil:
+	case op == nil || p.asked().Snapshot != "":
 		return r.leaveIfUnfit(ctx, p)
 	default:
 		return state, nil
@@ -55,11 +55,20 @@ func (p *plan) lacksRoom() bool {
 	return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits
 }
 
+// cannotArrive is true for an Async home that could not be restored, and so holds nothing to copy.
+func (p *plan) cannotArrive() bool {
+	return p.placement.Arriving && p.record != nil && p.record.Head != "" && p.workspace.Spec.Storage.Async() &&
+		p.placement.Restore == "" && p.current && p.reported.Status.Copy.Stuck && !p.reported.Status.Copy.InPlace
+}
+
 // objection says why the move under way should end. It also keeps the target's room at what is needed.
 func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {
 	ws := p.workspace
 	if p.move.Operation != "" && !p.requests.Has(p.move.Operation) {
 		return "It was cancelled", nil
+	}
+	if p.recordLost {
+		return p.blocked.message, nil
 	}
 	target := p.state().With(berth.PlacementIncoming)
 	if target == nil {
@@ -97,7 +106,7 @@ func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {
 func (r *reconciler) requestedMove(ctx context.Context, p *plan) (move.State, error) {
 	state, request := p.state(), p.operation.Spec.Move
 	why := berth.Move{Cause: berth.MoveRequested, Operation: p.operation.UID, Generation: p.workspace.Generation, To: request.Cluster}
-	if !p.connected() && !p.placement.Saved {
+	if !p.connected() && !p.isSaved() {
 		return state.Refuse(why, fmt.Sprintf("Member %s, which has its latest files, cannot be reached; "+
 			"for an Async home, set spec.placement.failoverAfter to restart from the last snapshot", p.placement.Cluster), p.facts), nil
 	}
@@ -112,7 +121,7 @@ func (r *reconciler) requestedMove(ctx context.Context, p *plan) (move.State, er
 		return state, nil
 	case found.problem != "":
 		return state.Refuse(why, found.problem, p.facts), nil
-	case !p.connected():
+	case !p.connected(), p.cannotArrive():
 		return state.Replace(why, found.placement, "", p.facts), nil
 	default:
 		return state.Begin(why, found.placement, p.facts), nil

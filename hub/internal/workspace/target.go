@@ -76,14 +76,16 @@ func (r *reconciler) findTarget(ctx context.Context, p *plan, name string) (targ
 	if err != nil {
 		return target{}, err
 	}
-	var passing string
+	var passing, lasting string
 	var candidates []scheduler.Candidate
 	occupied := p.state().Occupied(p.facts)
 	for _, c := range members.candidates {
-		switch other := c.Cluster.Name; {
+		switch other, seen := c.Cluster.Name, p.facts.Copies[c.Cluster.Name].Seen; {
 		case other == p.placement.Cluster, name != "" && other != name:
 		case slices.Contains(members.awaited, c.Cluster):
 			passing = "Waiting to hear from " + other
+		case seen != nil && seen.Copy.Stuck:
+			lasting = leftBehind(p)
 		case slices.Contains(occupied, other) && c.Connected:
 			passing = "Waiting for " + other + " to put away the copy that it had before"
 		default:
@@ -101,6 +103,8 @@ func (r *reconciler) findTarget(ctx context.Context, p *plan, name string) (targ
 		return target{problem: passing, soon: true}, nil
 	case len(candidates) > 0:
 		return target{problem: "No member can take it. " + decision.Reasons()}, nil
+	case lasting != "":
+		return target{problem: lasting}, nil
 	case name != "":
 		return target{problem: fmt.Sprintf("There is no member %q; pick one from `berth clusters`", name)}, nil
 	default:

@@ -1049,9 +1049,11 @@ spec:
                       type: string
                     saved:
                       description: |-
-                        saved is true while the copy is stopped and the hub's store has all of its files, so that the
-                        workspace can resume without this member.
-                      type: boolean
+                        saved is the snapshot in the hub's store that has all the files of a stopped copy. While that is
+                        head, the workspace can resume without this member.
+                      maxLength: 64
+                      pattern: ^[0-9a-f]*$
+                      type: string
                   required:
                   - cluster
                   - epoch

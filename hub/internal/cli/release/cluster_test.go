@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,11 +87,17 @@ func checkConfinement(t *testing.T, admin, agent client.Client) {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "home"}}
 	theirs := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "theirs"}}
 	// Without a controller manager nothing aggregates view, and anyone may bind an empty role.
-	view := client.RawPatch(types.MergePatchType, []byte(`{"rules":[{"apiGroups":["batch"],"resources":["jobs"],"verbs":["get"]}]}`))
+	view := client.RawPatch(types.MergePatchType, []byte(`{"rules":[{"apiGroups":["batch"],"resources":["cronjobs"],"verbs":["get"]}]}`))
 	must(t, admin.Patch(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "view"}}, view))
 	must(t, admin.Create(ctx, newNamespace("team", managed)))
 	must(t, admin.Create(ctx, newNamespace("other", nil)))
 	must(t, admin.Create(ctx, theirs))
+	claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	must(t, admin.Create(ctx, claim))
+	eventually(t, "the policy on claims is in force", func(ctx context.Context) bool {
+		return apierrors.IsForbidden(agent.Delete(ctx, claim, client.DryRunAll))
+	})
 	eventually(t, "the policy is in force", func(ctx context.Context) bool {
 		err := agent.Create(ctx, secret("other"), client.DryRunAll)
 		return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "namespace other lacks the label berth.dev/managed=true")
@@ -101,19 +108,19 @@ func checkConfinement(t *testing.T, admin, agent client.Client) {
 		err     error
 		allowed bool
 	}{
-		"write in its own namespace":      {agent.Create(ctx, secret(namespace)), true},
-		"write in a managed namespace":    {agent.Create(ctx, secret("team")), true},
-		"create a managed namespace":      {agent.Create(ctx, newNamespace("new", managed)), true},
-		"label a managed namespace":       {agent.Patch(ctx, newNamespace("team", nil), label), true},
-		"bind view":                       {agent.Create(ctx, binding("team", "view")), true},
-		"bind cluster-admin":              {agent.Create(ctx, binding("team", "cluster-admin")), false},
-		"bind in another namespace":       {agent.Create(ctx, binding("other", "view")), false},
-		"create an unmanaged namespace":   {agent.Create(ctx, newNamespace("bare", nil)), false},
-		"label another namespace":         {agent.Patch(ctx, newNamespace("other", nil), label), false},
-		"label its own namespace":         {agent.Patch(ctx, newNamespace(namespace, nil), label), false},
-		"change in another namespace":     {agent.Patch(ctx, theirs, label), false},
-		"delete in another namespace":     {agent.Delete(ctx, theirs), false},
-		"delete a claim in a managed one": {agent.Delete(ctx, claim), false},
+		"write in its own namespace":    {agent.Create(ctx, secret(namespace)), true},
+		"write in a managed namespace":  {agent.Create(ctx, secret("team")), true},
+		"create a managed namespace":    {agent.Create(ctx, newNamespace("new", managed)), true},
+		"label a managed namespace":     {agent.Patch(ctx, newNamespace("team", nil), label), true},
+		"bind view":                     {agent.Create(ctx, binding("team", "view")), true},
+		"bind cluster-admin":            {agent.Create(ctx, binding("team", "cluster-admin")), false},
+		"bind in another namespace":     {agent.Create(ctx, binding("other", "view")), false},
+		"create an unmanaged namespace": {agent.Create(ctx, newNamespace("bare", nil)), false},
+		"label another namespace":       {agent.Patch(ctx, newNamespace("other", nil), label), false},
+		"label its own namespace":       {agent.Patch(ctx, newNamespace(namespace, nil), label), false},
+		"change in another namespace":   {agent.Patch(ctx, theirs, label), false},
+		"delete in another namespace":   {agent.Delete(ctx, theirs), false},
+		"delete a user's own claim":     {agent.Delete(ctx, claim), false},
 	} {
 		if tc.allowed != (tc.err == nil) || (tc.err != nil && !apierrors.IsForbidden(tc.err)) {
 			t.Errorf("%s: got %v, want allowed = %t", name, tc.err, tc.allowed)

@@ -1,0 +1,76 @@
+package moves
+
+import (
+	"errors"
+	"testing"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
+)
+
+func (d *desk) restartHub() {
+	d.Helper()
+	d.must(errors.Join(fleet.Hub.Start(d.ctx), fleet.Hub.AwaitAdmission(d.ctx)))
+}
+
+// Invariant 4.
+func TestRestoredHubFindsTheHomeWhereItMoved(t *testing.T) {
+	for _, storage := range []berth.StorageType{berth.StorageAsync, berth.StoragePerWorkspace} {
+		d := newDesk(t, ofType(storage))
+		before := d.get().Status
+		op, release := d.atStep(berth.MoveCopying)
+		during := d.get().Status
+		release()
+		d.succeeds(op)
+		d.awaitRest()
+		moved := d.get().Status
+		for _, backup := range []berth.WorkspaceStatus{before, during, {}} {
+			d.must(fleet.Hub.Stop())
+			ws := d.get()
+			ws.Status = backup
+			d.must(fleet.Hub.Client.Status().Update(d.ctx, ws))
+			heal := d.partition(moved.Cluster) // the member that it left is heard first
+			d.restartHub()
+			d.until("the other member to be heard", func(*berth.WorkspaceStatus) bool { return d.heard() })
+			heal()
+			d.until("the same pod", func(s *berth.WorkspaceStatus) bool {
+				return s.Cluster == moved.Cluster && s.PodTemplatePod.UID == moved.PodTemplatePod.UID
+			})
+			d.awaitRest()
+		}
+	}
+}
+
+// heard is true once any agent has a session with the present hub.
+func (d *desk) heard() bool {
+	sessions, err := fleet.Hub.Metric(d.ctx, "berth_hub_link_sessions_total")
+	return err == nil && sessions > 0
+}
+
+// Invariant 4.
+func TestEmptyStoreStartsNoEmptyHome(t *testing.T) {
+	resting, running := newDesk(t, onEmptyDir), newDesk(t)
+	resting.set(paused(true))
+	resting.await(berth.WorkspacePaused)
+	running.snapshot()
+
+	original := fleet.Hub.Options.Store.Dir
+	fleet.Hub.Options.Store.Dir = t.TempDir()
+	putBack := func() {
+		if fleet.Hub.Options.Store.Dir != original {
+			fleet.Hub.Options.Store.Dir = original
+			resting.restartHub()
+		}
+	}
+	t.Cleanup(putBack)
+	resting.restartHub()
+	resting.set(paused(false))
+	resting.await(berth.WorkspaceError, "store has no home")
+
+	t.Log("a copy that has its files fills the new store")
+	running.snapshot()
+	running.delete()
+
+	putBack()
+	resting.awaitRest()
+	resting.expect("notes", "first")
+}
