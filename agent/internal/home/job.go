@@ -115,8 +115,8 @@ func progress(job *batchv1.Job, pods []corev1.Pod) error {
 	if cause != "" {
 		cause = " (" + cause + ")"
 	}
-	return wait(berth.ReasonCleaningUp, "waiting for Job %q to erase the home%s; if this lasts, run on the member: kubectl describe job -n %s %s",
-		job.Name, cause, job.Namespace, job.Name)
+	return wait(berth.ReasonCleaningUp, "waiting for Job %q to erase the home%s; if this lasts, run on the member: kubectl describe job,pod -n %s -l %s=%s",
+		job.Name, cause, job.Namespace, berth.LabelWorkspaceID, job.Labels[berth.LabelWorkspaceID])
 }
 
 // Trouble says what keeps one of Berth's own pods from its work, if anything does.

@@ -47,7 +47,7 @@ func EraseJob(ws *member.AssignedWorkspace, e *Erasure) (*batchv1.Job, error) {
 			AutomountServiceAccountToken: new(false),
 			EnableServiceLinks:           new(false),
 			ImagePullSecrets:             t.ImagePullSecrets,
-			SecurityContext:              withGroup(fileAccess(t), e.Group, false),
+			SecurityContext:              withGroup(fileAccess(t, user), e.Group, false),
 			Tolerations: append(t.Size.Tolerations,
 				corev1.Toleration{Key: corev1.TaintNodeDiskPressure, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}),
 		},

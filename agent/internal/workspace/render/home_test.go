@@ -141,6 +141,9 @@ func TestBerthsOwnContainers(t *testing.T) {
 			t.Errorf("%s mounts %v", name, own.VolumeMounts)
 		}
 	}
+	if security := job.Spec.Template.Spec.SecurityContext; security.RunAsUser == nil {
+		t.Errorf("the Job's pod has no user, so containerd would refuse its group: %v", security)
+	}
 	want := []corev1.Toleration{{Key: corev1.TaintNodeDiskPressure, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}}
 	if diff := cmp.Diff(want, job.Spec.Template.Spec.Tolerations); diff != "" {
 		t.Errorf("tolerations (-want +got):\n%s", diff)

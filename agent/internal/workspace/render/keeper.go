@@ -47,7 +47,7 @@ func Keeper(ws *member.AssignedWorkspace, storage *Storage, errand *Errand) *cor
 	pod.Annotations = map[string]string{AnnotationErrand: errand.Name}
 	spec := &pod.Spec
 	spec.RestartPolicy = corev1.RestartPolicyOnFailure
-	spec.SecurityContext = withGroup(fileAccess(t), storage.Group, false)
+	spec.SecurityContext = withGroup(fileAccess(t, MoverUser(ws)), storage.Group, false)
 	source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	if storage.Claim != "" {
 		source = claim(berth.ObjectName(storage.Claim), false)
@@ -128,9 +128,10 @@ func helperLabels(ws *member.AssignedWorkspace) map[string]string {
 }
 
 // fileAccess is the part of the kind's security context that decides which files a pod can reach.
-func fileAccess(t *member.Template) *corev1.PodSecurityContext {
+func fileAccess(t *member.Template, user int64) *corev1.PodSecurityContext {
 	access := cmp.Or(t.SecurityContext, &corev1.PodSecurityContext{})
 	return &corev1.PodSecurityContext{
+		RunAsUser:  &user, // containerd makes no sandbox for a group without a user
 		RunAsGroup: access.RunAsGroup, SupplementalGroups: access.SupplementalGroups, FSGroup: access.FSGroup,
 		SELinuxOptions: access.SELinuxOptions, SELinuxChangePolicy: access.SELinuxChangePolicy,
 	}
