@@ -240,6 +240,15 @@ func (st *storage) testNodeRestart(t *testing.T) {
 	if devices := st.loopDevices(t); len(devices) != len(st.enforced) {
 		t.Errorf("%d enforced volumes have the loop devices %q, want one each", len(st.enforced), devices)
 	}
+	eventually(t, "the node daemons to be ready", func(context.Context) error {
+		for _, pod := range st.nodeDaemons(t) {
+			if statuses := pod.Status.ContainerStatuses; len(statuses) == 0 || !statuses[0].Ready {
+				return fmt.Errorf("%s is not", pod.Name)
+			}
+		}
+		return nil
+	})
+	st.awaitClasses(t)
 }
 
 // wantEveryStartToFind waits for a second start of the pod's container.

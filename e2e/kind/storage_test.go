@@ -82,6 +82,10 @@ spec:
   enforceSize: %[3]t
 `, class, volumesRoot, class == enforcedClass)))
 	}
+	s.awaitClasses(t)
+}
+
+func (s *suite) awaitClasses(t *testing.T) {
 	for _, class := range classes() {
 		s.awaitStorage(t, class, func(m berth.LocalStorageMember) bool { return m.State == berth.LocalStorageRunning && m.Nodes == 2 })
 	}

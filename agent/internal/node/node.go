@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -105,7 +106,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 			return err
 		}
 		err = mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error {
-			started.Store(mgr.GetClient().List(ctx, &member.LocalVolumeList{}) == nil)
+			// After a node's restart, the daemon may be up before the way to the API server is.
+			_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+				started.Store(mgr.GetClient().List(ctx, &member.LocalVolumeList{}) == nil)
+				return started.Load(), nil
+			})
 			return nil
 		}))
 		if err != nil {
