@@ -33,7 +33,7 @@ func addGatewayFlags(gateway *hub.GatewayOptions) {
 		return nil
 	})
 	flag.StringVar(&oidc.UsernameClaim, "oidc-username-claim", hub.DefaultUsernameClaim, "the claim that names the user")
-	flag.StringVar(&oidc.UsernamePrefix, "oidc-username-prefix", "", "what to put before a user's name")
+	flag.StringVar(&oidc.UsernamePrefix, "oidc-username-prefix", "", "what to put before a user's name, or - for nothing (default ISSUER#, unless the claim is email)")
 	flag.StringVar(&oidc.GroupsClaim, "oidc-groups-claim", hub.DefaultGroupsClaim, "the claim that lists the user's groups")
 	flag.StringVar(&oidc.GroupsPrefix, "oidc-groups-prefix", "", "what to put before a group's name")
 }

@@ -31,6 +31,9 @@ func TestClaims(t *testing.T) {
 		want User
 	}{
 		"prefixes":                    {Claims{"sub", "u:", "roles", "g:"}, `{"sub": "a", "roles": ["b"], "email_verified": false}`, User{Name: "u:a", Groups: []string{"g:b", groupAuthenticated}}},
+		"free text gets the issuer":   {Claims{Username: "name"}.withDefaults("https://id"), `{"name": "admin"}`, User{Name: "https://id#admin", Groups: []string{groupAuthenticated}}},
+		"unless that is turned off":   {Claims{Username: "name", UsernamePrefix: "-"}.withDefaults("https://id"), `{"name": "a"}`, User{Name: "a", Groups: []string{groupAuthenticated}}},
+		"an address gets no prefix":   {plain.withDefaults("https://id"), `{"email": "a"}`, User{Name: "a", Groups: []string{groupAuthenticated}}},
 		"one group as text":           {plain, `{"email": "a", "groups": "b", "email_verified": "true"}`, User{Name: "a", Groups: []string{"b", groupAuthenticated}}},
 		"reserved groups are dropped": {plain, `{"email": "a", "groups": ["system:masters", ""]}`, User{Name: "a", Groups: []string{groupAuthenticated}}},
 		"a reserved name":             {plain, `{"email": "system:admin"}`, User{}},
@@ -64,7 +67,7 @@ func TestSessionIsForOneHubOneWorkspaceAndOneLifetime(t *testing.T) {
 			sessions, scope := newSessions(t, "a"), Scope{thesis, "/"}
 			user := User{Name: "owner", Groups: slices.Repeat([]string{strings.Repeat("g", 36)}, groups)}
 			w, r := httptest.NewRecorder(), &http.Request{Header: http.Header{}}
-			if err := sessions.Start(w, r, scope, user); err != nil {
+			if err := sessions.Start(w, r, scope, "uid", user); err != nil {
 				t.Fatal(err)
 			}
 			for _, line := range w.Header()["Set-Cookie"] {
@@ -88,9 +91,36 @@ func TestSessionIsForOneHubOneWorkspaceAndOneLifetime(t *testing.T) {
 	}
 }
 
+func TestANewWorkspaceOfTheSameNameInheritsNothing(t *testing.T) {
+	sessions, scope := newSessions(t, "a"), Scope{thesis, "/"}
+	r := &http.Request{Header: http.Header{}}
+	signInClears := func(scope Scope, uid types.UID) bool {
+		w := httptest.NewRecorder()
+		if err := sessions.Start(w, r, scope, uid, User{Name: "owner"}); err != nil {
+			t.Fatal(err)
+		}
+		r.Header.Del("Cookie")
+		for _, line := range w.Header()["Set-Cookie"] {
+			cookie, _ := http.ParseSetCookie(line)
+			r.AddCookie(cookie)
+		}
+		return w.Header().Get("Clear-Site-Data") == `"cache", "storage"`
+	}
+	got := []bool{signInClears(scope, "first"), signInClears(scope, "first"), signInClears(scope, "second")}
+	if want := []bool{true, false, true}; !slices.Equal(got, want) {
+		t.Errorf("the origin was cleared: %v, want %v", got, want)
+	}
+	if session, _ := sessions.Find(r, scope); session.IsFor("first") || !session.IsFor("second") {
+		t.Error("the session is not for the second workspace alone")
+	}
+	if signInClears(Scope{thesis, "/path/"}, "third") {
+		t.Error("an origin that all workspaces share was cleared")
+	}
+}
+
 func TestTooManyGroupsAreRefused(t *testing.T) {
 	user := User{Name: "owner", Groups: slices.Repeat([]string{strings.Repeat("g", 36)}, 500)}
-	if err := newSessions(t, "a").Start(httptest.NewRecorder(), &http.Request{}, Scope{thesis, "/"}, user); err == nil || !strings.Contains(err.Error(), "500 groups") {
+	if err := newSessions(t, "a").Start(httptest.NewRecorder(), &http.Request{}, Scope{thesis, "/"}, "uid", user); err == nil || !strings.Contains(err.Error(), "500 groups") {
 		t.Errorf("got %v", err)
 	}
 }

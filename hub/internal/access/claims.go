@@ -19,6 +19,18 @@ type Claims struct {
 	Groups, GroupsPrefix     string
 }
 
+// withDefaults reads UsernamePrefix as the API server does, so that a name which a person can choose is
+// never that of a user from elsewhere.
+func (c Claims) withDefaults(issuer string) Claims {
+	switch {
+	case c.UsernamePrefix == "-":
+		c.UsernamePrefix = ""
+	case c.UsernamePrefix == "" && c.Username != "email":
+		c.UsernamePrefix = issuer + "#"
+	}
+	return c
+}
+
 // user reads a verified token. A provider can never name one of Kubernetes' own users or groups.
 func (c Claims) user(token map[string]json.RawMessage) (User, error) {
 	var name string

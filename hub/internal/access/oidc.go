@@ -67,6 +67,7 @@ type attempt struct {
 
 // NewOIDC does not call the provider: a hub must start while that is down.
 func NewOIDC(config OIDCConfig, sealer Sealer) (*OIDC, error) {
+	config.Claims = config.Claims.withDefaults(config.Issuer)
 	if issuer, err := url.Parse(config.Issuer); err != nil || issuer.Scheme != "https" || issuer.Host == "" {
 		return nil, fmt.Errorf("the OIDC issuer must be an https URL, not %q", config.Issuer)
 	}

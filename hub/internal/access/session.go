@@ -1,6 +1,8 @@
 package access
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,6 +17,9 @@ const (
 	// A browser keeps 4 KiB in a cookie, so a user with many groups needs several.
 	cookieBytes       = 3800
 	maxSessionCookies = 6
+
+	// seenLifetime is the longest that browsers keep a cookie.
+	seenLifetime = 400 * 24 * time.Hour
 
 	hostCookiePrefix = "__Host-berth-"
 	pathCookiePrefix = "__Secure-berth-"
@@ -61,6 +66,23 @@ func (s Scope) setCookie(w http.ResponseWriter, name, value string, lifetime tim
 type Session struct {
 	User    User
 	Expires time.Time
+
+	instance string
+}
+
+// IsFor reports whether the session began with this workspace, and not an earlier one of its name.
+func (s Session) IsFor(uid types.UID) bool { return s.instance == instanceOf(uid) }
+
+// instanceOf has one length, so that a cookie does not tell whether a workspace exists.
+func instanceOf(uid types.UID) string {
+	sum := sha256.Sum256([]byte(uid))
+	return hex.EncodeToString(sum[:12])
+}
+
+// signIn is what a session's cookies hold.
+type signIn struct {
+	User     User   `json:"u"`
+	Instance string `json:"i"`
 }
 
 // Sessions keeps sessions in cookies.
@@ -69,9 +91,9 @@ type Sessions struct {
 	Lifetime time.Duration
 }
 
-// Start signs the browser in, in place of whoever was.
-func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, user User) error {
-	sealed := seal(s.Sealer, scope.purpose(), user, time.Now().Add(s.Lifetime))
+// Start signs the browser in, in place of whoever was. The UID is empty if there is no such workspace.
+func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, uid types.UID, user User) error {
+	sealed := seal(s.Sealer, scope.purpose(), signIn{user, instanceOf(uid)}, time.Now().Add(s.Lifetime))
 	parts := slices.Collect(slices.Chunk([]byte(sealed), cookieBytes))
 	if len(parts) > maxSessionCookies {
 		return fmt.Errorf("the %d groups of user %q need %d bytes of cookies, and the limit is %d; an admin must have fewer groups sent",
@@ -81,7 +103,24 @@ func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, use
 		scope.setCookie(w, scope.sessionCookie(i), string(part), s.Lifetime)
 	}
 	removeSessionCookies(w, r, scope, len(parts))
+	if scope.Path == "/" {
+		s.clearLeftovers(w, r, scope, uid)
+	}
 	return nil
+}
+
+// clearLeftovers has the browser drop the service workers and cached scripts that an earlier workspace
+// of this name may have left in the origin, unless it last signed in to this very one.
+func (s Sessions) clearLeftovers(w http.ResponseWriter, r *http.Request, scope Scope, uid types.UID) {
+	name, purpose := scope.cookieName("seen"), "seen "+scope.Workspace.String()
+	var seen string
+	if cookie, err := r.Cookie(name); err == nil {
+		seen, _, _ = unseal[string](s.Sealer, purpose, cookie.Value)
+	}
+	if seen != instanceOf(uid) {
+		w.Header().Set("Clear-Site-Data", `"cache", "storage"`)
+	}
+	scope.setCookie(w, name, seal(s.Sealer, purpose, instanceOf(uid), time.Now().Add(seenLifetime)), seenLifetime)
 }
 
 // End signs the browser out.
@@ -109,6 +148,6 @@ func (s Sessions) Find(r *http.Request, scope Scope) (Session, bool) {
 			break
 		}
 	}
-	user, expires, ok := unseal[User](s.Sealer, scope.purpose(), sealed.String())
-	return Session{user, expires}, ok
+	found, expires, ok := unseal[signIn](s.Sealer, scope.purpose(), sealed.String())
+	return Session{found.User, expires, found.Instance}, ok
 }

@@ -69,11 +69,13 @@ func TestAnswersAffectOnlyTheirWorkspace(t *testing.T) {
 	got := http.Header{
 		"Set-Cookie":      {"a=1; Domain=ws.test; Path=/", "domain=2", "__Host-berth-session-0=x", " __secure-BERTH-sign-in=x", "=__Host-berth-session-0=x"},
 		"Clear-Site-Data": {`"*"`}, "Service-Worker-Allowed": {"/"}, "Cache-Control": {"max-age=60"}, "Location": {"/dir/"},
+		"Content-Security-Policy": {"frame-ancestors *"}, "Cross-Origin-Resource-Policy": {"cross-origin"},
 	}
 	cleanResponse(got, route{workspace: moving(), port: "web", rules: berth.HTTPProxy{RemovePathPrefix: true}})
 	want := http.Header{
 		"Set-Cookie":           {"a=1; Path=/", "domain=2"},
 		"Origin-Agent-Cluster": {"?1"}, "Service-Worker-Allowed": {prefix}, "Cache-Control": {"max-age=60", "private"}, "Location": {prefix + "dir/"},
+		"Content-Security-Policy": {"frame-ancestors *", "frame-ancestors 'self'"}, "Cross-Origin-Resource-Policy": {"same-origin"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -59,6 +59,7 @@ type Gateway struct {
 
 	transport *http.Transport
 	audit     *auditLog
+	inFlight  inFlight
 	// told holds the places whose agent has lately been told of use.
 	told *cache.Expiring
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/berth-project/berth/pkg/tunnel"
 )
 
-// recheckInterval is how often an open connection's right is checked again.
-const recheckInterval = 2 * time.Second
+const (
+	// recheckInterval is how often an open connection's right is checked again.
+	recheckInterval = 2 * time.Second
+	// retellPause is how soon after a failure the next use is told to the agent.
+	retellPause = 200 * time.Millisecond
+)
 
 var (
 	errSessionExpired error = problem{code: http.StatusUnauthorized, message: "the session has expired"}
@@ -51,9 +55,11 @@ func (g *Gateway) noteUse(ctx context.Context, at place) {
 	go func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), use.Interval)
 		defer cancel()
-		// If this fails, the traffic that it tells of has failed too.
-		if conn, err := g.Tunnels.Dial(ctx, at.member, at.target(tunnel.ServiceUse)); err == nil {
-			_ = conn.Close()
+		conn, err := g.Tunnels.Dial(ctx, at.member, at.target(tunnel.ServiceUse))
+		if err != nil {
+			g.told.Set(at, struct{}{}, retellPause)
+			return
 		}
+		_ = conn.Close()
 	}()
 }

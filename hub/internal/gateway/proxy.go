@@ -56,7 +56,7 @@ func (g *Gateway) servePort(v *visit, a address) error {
 	case a.port == "" || a.rest == "":
 		redirect(v, withQuery(r.prefix(), v.r), http.StatusTemporaryRedirect)
 		return nil
-	case !isReady(ws):
+	case !mayAnswer(ws):
 		return g.waitFor(v, r, nil)
 	}
 	ctx, cancel := context.WithDeadlineCause(v.r.Context(), session.Expires, errSessionExpired)
@@ -72,6 +72,11 @@ func (g *Gateway) forward(ctx context.Context, v *visit, r route, rest string) (
 	if err != nil {
 		return err
 	}
+	leave, err := g.inFlight.enter(v.user.Name)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	to := r.destination()
 	upgrade := v.r.Header.Get("Upgrade") != ""
 	if upgrade {
@@ -79,8 +84,9 @@ func (g *Gateway) forward(ctx context.Context, v *visit, r route, rest string) (
 	} else {
 		g.audit.request(v)
 	}
-	if use.Request(v.r) {
-		g.noteUse(ctx, to.place)
+	used, byPerson := func() { g.noteUse(ctx, to.place) }, use.Request(v.r)
+	if byPerson {
+		used()
 	}
 	upgraded := false
 	proxy := httputil.ReverseProxy{
@@ -94,11 +100,17 @@ func (g *Gateway) forward(ctx context.Context, v *visit, r route, rest string) (
 				p.Out.Header.Set("X-Forwarded-Prefix", r.prefix()[:len(r.prefix())-1])
 			}
 			applyEdits(p.Out, edits)
+			if byPerson && p.Out.Body != nil {
+				p.Out.Body = watchedBody{p.Out.Body, used}
+			}
 		},
 		ModifyResponse: func(response *http.Response) error {
 			cleanResponse(response.Header, r)
 			if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
-				response.Body, upgraded = watchedSocket{socket, use.NewSocket(func() { g.noteUse(ctx, to.place) })}, upgrade
+				response.Body, upgraded = watchedSocket{socket, use.NewSocket(used)}, upgrade
+				leave()
+			} else if byPerson {
+				response.Body = watchedBody{response.Body, used}
 			}
 			return nil
 		},
@@ -131,6 +143,21 @@ func (f informationalFilter) WriteHeader(code int) {
 }
 
 func (f informationalFilter) Unwrap() http.ResponseWriter { return f.ResponseWriter }
+
+// watchedBody is a person's upload or download, which is use for as long as it moves.
+type watchedBody struct {
+	io.ReadCloser
+
+	used func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if n > 0 {
+		b.used()
+	}
+	return n, err
+}
 
 // watchedSocket is the workspace's end of a WebSocket, with an eye on what the browser sends.
 type watchedSocket struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -37,6 +38,12 @@ func (p place) target(service tunnel.Service) tunnel.Target {
 // isReady goes by the condition and not the state, since a workspace can be used during most of a move.
 func isReady(ws *berth.Workspace) bool {
 	return placeOf(ws) != place{} && meta.IsStatusConditionTrue(ws.Status.Conditions, berth.ConditionReady)
+}
+
+// mayAnswer also holds while the member's reports are missing: they travel apart from its tunnel, and its
+// agent refuses what it does not run.
+func mayAnswer(ws *berth.Workspace) bool {
+	return isReady(ws) || (placeOf(ws) != place{} && meta.IsStatusConditionPresentAndEqual(ws.Status.Conditions, berth.ConditionReady, metav1.ConditionUnknown))
 }
 
 // route is one port of a workspace. Its workspace and kind are read-only.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access"
 )
@@ -17,12 +19,13 @@ const (
 // admit finds the browser's session, and returns the workspace if its user has the right.
 func (g *Gateway) admit(v *visit, right access.Right) (*berth.Workspace, access.Session, error) {
 	session, ok := g.Sessions.Find(v.r, g.scope(v.workspace))
-	if !ok {
-		return nil, session, problem{code: http.StatusUnauthorized, message: "you are not signed in; " + g.howToSignIn(v)}
+	if ok {
+		if ws, err := g.Guard.Admit(v.r.Context(), session.User, right, v.workspace); err != nil || session.IsFor(ws.UID) {
+			v.user = session.User
+			return ws, session, err
+		}
 	}
-	v.user = session.User
-	ws, err := g.Guard.Admit(v.r.Context(), v.user, right, v.workspace)
-	return ws, session, err
+	return nil, session, problem{code: http.StatusUnauthorized, message: "you are not signed in; " + g.howToSignIn(v)}
 }
 
 func (g *Gateway) howToSignIn(v *visit) string {
@@ -79,7 +82,11 @@ func (g *Gateway) redeemLink(v *visit) error {
 }
 
 func (g *Gateway) startSession(v *visit, user access.User, path string) error {
-	if err := g.Sessions.Start(v.w, v.r, g.scope(v.workspace), user); err != nil {
+	var ws berth.Workspace
+	if err := g.Cache.Get(v.r.Context(), v.workspace, &ws, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the workspace: %w", err)
+	}
+	if err := g.Sessions.Start(v.w, v.r, g.scope(v.workspace), ws.UID, user); err != nil {
 		return problem{code: http.StatusForbidden, message: err.Error()}
 	}
 	v.user = user

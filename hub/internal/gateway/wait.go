@@ -37,12 +37,12 @@ func describe(ws *berth.Workspace, failure error) (condition, message string) {
 		return "is being deleted", ws.Status.StateMessage
 	case ws.Spec.Paused:
 		return "is paused", ws.Status.StateMessage
+	case state == berth.WorkspaceUnknown:
+		return "is unreachable", ws.Status.StateMessage
 	case failure != nil && tunnel.ReasonOf(failure) == tunnel.NotConnected:
 		return "is unreachable", failure.Error()
 	case failure != nil:
 		return "is not answering", failure.Error()
-	case state == berth.WorkspaceUnknown:
-		return "is unreachable", ws.Status.StateMessage
 	case state == berth.WorkspaceError:
 		return "cannot start", ws.Status.StateMessage
 	case state == berth.WorkspaceMoving:
@@ -100,7 +100,7 @@ func (g *Gateway) serveState(v *visit) error {
 		return err
 	}
 	state := &wait{Title: "Ready"}
-	if !isReady(ws) {
+	if !mayAnswer(ws) {
 		state = newWait(ws, nil)
 	} else if conn, err := g.dialPort(v.r.Context(), r.destination()); err != nil {
 		state = newWait(ws, err)

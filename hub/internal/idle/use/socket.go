@@ -16,6 +16,9 @@ const (
 	sameMoment = 40 * time.Millisecond
 	typingGap  = time.Second
 	typingRun  = 5
+
+	// greetingTime is how long a client may take to introduce itself, as a tab does whenever it reconnects.
+	greetingTime = 3 * time.Second
 )
 
 // The layout of a frame's header: RFC 6455, section 5.2.
@@ -30,7 +33,8 @@ const (
 // Socket follows what a client sends on one WebSocket. It reads the sizes and times of frames and never
 // their content, so compression does not matter and its memory is constant.
 type Socket struct {
-	used func()
+	used   func()
+	opened time.Time
 
 	header    [maxHeaderBytes]byte
 	headerLen int
@@ -43,7 +47,7 @@ type Socket struct {
 }
 
 // NewSocket returns a Socket that calls used, from Write, for each frame that a person seems to be behind.
-func NewSocket(used func()) *Socket { return &Socket{used: used} }
+func NewSocket(used func()) *Socket { return &Socket{used: used, opened: time.Now()} }
 
 // Write takes the bytes from the client after the handshake, cut anywhere, as from an [io.TeeReader].
 // It never fails. It is not safe for concurrent use.
@@ -64,7 +68,8 @@ func (s *Socket) Write(p []byte) (int, error) {
 		if s.header[0]&controlBit != 0 {
 			continue
 		}
-		if typing, news := s.typing(time.Now()), s.news(size); typing || news {
+		now := time.Now()
+		if typing, news := s.typing(now), s.news(size); typing || (news && now.Sub(s.opened) >= greetingTime) {
 			s.used()
 		}
 	}

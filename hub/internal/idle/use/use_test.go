@@ -61,6 +61,7 @@ func TestSocket(t *testing.T) {
 		"small keep-alives":          {text, slices.Repeat([]int{13}, 20), 5 * time.Second, 0},
 		"a burst of small frames":    {text, slices.Repeat([]int{13}, 20), time.Millisecond, 0},
 		"a large poll counts once":   {text, slices.Repeat([]int{400}, 20), time.Minute, 1},
+		"a greeting on connecting":   {text, []int{300, 400}, time.Second, 0},
 		"four keystrokes":            {text, []int{9, 9, 9, 9}, 200 * time.Millisecond, 0},
 		"five keystrokes":            {text, []int{9, 9, 9, 9, 9}, 200 * time.Millisecond, 1},
 		"cells in each size's width": {text, []int{0, 125, 126, 255, 256, 65535, 65536, 300}, time.Minute, 4},
