@@ -16,26 +16,41 @@ const answerTimeout = openTimeout + 5*time.Second
 
 // line is the hub's end of one member's tunnel.
 type line struct {
-	member string
-	socket *socket
-	mux    *yamux.Session
+	member  string
+	socket  *socket
+	mux     *yamux.Session
+	backlog *backlog
 
 	mu    sync.Mutex
 	total int
 	// open counts streams by workspace id, so that one workspace cannot use up its member's.
 	open map[string]int
+	// byService counts the same streams by service too.
+	byService map[workspaceService]int
+}
+
+type workspaceService struct {
+	id      string
+	service Service
 }
 
 func (l *line) reserve(target Target) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	service := workspaceService{target.ID, target.Service}
 	switch {
+	case target.Service == ServiceUse: // brief and rare, and without it a busy workspace would look idle
+	case (target.Service == ServiceSSH || target.Service == ServiceLogs) && l.byService[service] >= maxAPIStreams:
+		return Refuse(Busy, "workspace %s/%s has %d %s connections open, which is the limit; close some", target.Namespace, target.Name, maxAPIStreams, target.Service)
 	case l.open[target.ID] >= maxWorkspaceStreams:
 		return Refuse(Busy, "workspace %s/%s has %d connections open, which is the limit; close some", target.Namespace, target.Name, maxWorkspaceStreams)
 	case l.total >= maxStreams:
 		return Refuse(Busy, "member %q has %d connections open, which is the limit; try again later", l.member, maxStreams)
+	case l.total >= crowdedStreams && l.open[target.ID] >= fairStreams:
+		return Refuse(Busy, "member %q is near its limit of connections, and workspace %s/%s has %d; close some", l.member, target.Namespace, target.Name, l.open[target.ID])
 	}
 	l.total++
+	l.byService[service]++
 	l.open[target.ID]++
 	return nil
 }
@@ -44,6 +59,10 @@ func (l *line) release(target Target) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.total--
+	service := workspaceService{target.ID, target.Service}
+	if l.byService[service]--; l.byService[service] == 0 {
+		delete(l.byService, service)
+	}
 	if l.open[target.ID]--; l.open[target.ID] == 0 {
 		delete(l.open, target.ID)
 	}
@@ -59,7 +78,8 @@ func (l *line) dial(ctx context.Context, target Target, release func()) (*stream
 		release()
 		return nil, l.explain(err)
 	}
-	conn := &stream{Stream: opened, release: release}
+	conn := newStream(opened, release)
+	l.backlog.open(l.socket, conn, target.ID, nil)
 	deadline, _ := patience.Deadline()
 	stop := context.AfterFunc(ctx, conn.abort)
 	err = ask(conn, target, deadline)

@@ -3,10 +3,7 @@ package tunnel
 import (
 	"errors"
 	"io"
-	"net"
-	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-yamux/v5"
@@ -16,13 +13,20 @@ import (
 const (
 	maxStreams          = 10_000
 	maxWorkspaceStreams = 2_500
+	// Once a member has crowdedStreams, the rest is kept for workspaces that have under fairStreams.
+	crowdedStreams = maxStreams * 3 / 4
+	fairStreams    = 64
+	// maxAPIStreams is for each of a workspace's SSH and logs, which take connections to the member's API server.
+	maxAPIStreams = 64
+	// maxWorkspaceSessions leaves an agent room for sessions that linger after their streams.
+	maxWorkspaceSessions = maxWorkspaceStreams + 500
 	// A stream's window starts at 256 KiB, and grows to maxWindow if its reader keeps up on a long link.
-	// All windows together grow by no more than windowBudget.
+	// All windows of a hub, or of an agent, grow by no more than windowBudget.
 	maxWindow    = 4 << 20
-	windowBudget = 64 << 20
-	// maxFrame is the longest that one stream keeps the others waiting.
-	maxFrame    = 64 << 10
-	frameHeader = 12
+	windowBudget = 96 << 20
+	// Frames of all streams wait for the link in one queue of 64, so a smaller maxFrame would shorten
+	// the wait on a slow link, and cost throughput on a fast one.
+	maxFrame = 64 << 10
 	// openTimeout is how long an agent may take to open a target, which may mean copying a program to it.
 	openTimeout = 30 * time.Second
 )
@@ -38,9 +42,9 @@ func muxConfig(incomingStreams uint32) *yamux.Config {
 	return config
 }
 
-var errNoBudget = errors.New("the tunnel's windows have grown as far as they may")
+var errNoBudget = errors.New("the windows have grown as far as they may")
 
-// budget is how far the windows of one tunnel's streams have grown.
+// budget is how far the windows of streams have grown.
 type budget struct {
 	mu    sync.Mutex
 	spent int
@@ -56,7 +60,7 @@ type share struct {
 	held   int
 }
 
-// ReserveMemory always grants the first window: the limits on streams bound those.
+// ReserveMemory always grants the first window: the backlog bounds what those hold.
 func (s *share) ReserveMemory(size int, _ uint8) error {
 	s.budget.mu.Lock()
 	defer s.budget.mu.Unlock()
@@ -80,72 +84,4 @@ func (s *share) Done() {
 	defer s.budget.mu.Unlock()
 	s.budget.spent -= s.held
 	s.held, s.done = 0, true
-}
-
-// Conn is one stream of a tunnel. Like a TCP connection, each direction can end on its own. A read
-// returns [io.EOF] only if the other end has finished; if it failed, or the tunnel broke, the error is another.
-type Conn interface {
-	net.Conn
-	// CloseWrite tells the other end that nothing more will be written.
-	CloseWrite() error
-}
-
-type stream struct {
-	*yamux.Stream
-
-	// release, if set, is called once, when the stream is closed.
-	release func()
-	closed  atomic.Bool
-	// A net.Conn may be shared, and the multiplexer's windows may not.
-	reading, writing sync.Mutex
-}
-
-func (s *stream) Read(p []byte) (int, error) {
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	n, err := s.Stream.Read(p)
-	if n > 0 {
-		return n, nil // an error is of the window's update, and the next read meets it again
-	}
-	return 0, s.standard(err)
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	n, err := s.Stream.Write(p)
-	return n, s.standard(err)
-}
-
-// standard returns the errors that callers of a net.Conn look for.
-func (s *stream) standard(err error) error {
-	switch {
-	case err == nil || err == io.EOF: //nolint:errorlint // Only a bare EOF is the stream's own.
-		return err
-	case s.closed.Load():
-		return net.ErrClosed
-	case errors.Is(err, yamux.ErrTimeout):
-		return os.ErrDeadlineExceeded
-	default:
-		return errBroken
-	}
-}
-
-var errBroken = errors.New("the other end of the tunnel dropped the connection, or the tunnel broke")
-
-// Close lets the other end read what was written, and then the end. The reset that follows makes its
-// writes fail, which would otherwise wait for ever for a reader.
-func (s *stream) Close() error {
-	_ = s.CloseWrite() // fails only if the stream has ended already
-	s.abort()
-	return nil
-}
-
-// abort ends the stream so that the other end sees a failure.
-func (s *stream) abort() {
-	first := s.closed.CompareAndSwap(false, true)
-	_ = s.Reset() // never fails
-	if first && s.release != nil {
-		s.release()
-	}
 }

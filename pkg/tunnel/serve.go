@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -119,8 +120,9 @@ func (c *Config) prove(conn *socket) error {
 // accept serves streams until the tunnel ends, and returns why it did.
 func (c *Config) accept(conn *socket, sessions *sync.WaitGroup) error {
 	defer conn.Close()
+	unread := newBacklog()
 	// The hub keeps to maxStreams, but counts a stream as closed a little before this end does.
-	mux, err := yamux.Client(conn, muxConfig(2*maxStreams), new(budget).newShare)
+	mux, err := yamux.Client(&metered{socket: conn, backlog: unread}, muxConfig(2*maxStreams), new(budget).newShare)
 	if err != nil {
 		return err
 	}
@@ -130,21 +132,25 @@ func (c *Config) accept(conn *socket, sessions *sync.WaitGroup) error {
 		if err != nil {
 			return err
 		}
-		sessions.Go(func() { c.serve(conn.alive, &stream{Stream: accepted}) })
+		sessions.Go(func() { c.serve(conn, unread, newStream(accepted, nil)) })
 	}
 }
 
-func (c *Config) serve(ctx context.Context, conn *stream) {
-	defer conn.abort()
-	ctx, cancel := context.WithCancel(ctx)
+func (c *Config) serve(tunnel *socket, unread *backlog, conn *stream) {
+	ctx, cancel := context.WithCancel(tunnel.alive)
 	defer cancel()
+	// A session that waits for its server would never find out that its stream has ended.
+	grace := time.AfterFunc(math.MaxInt64, cancel)
+	defer grace.Stop()
+	defer conn.abort()
 	_ = conn.SetReadDeadline(time.Now().Add(openTimeout)) // never fails
 	target, err := receive[Target](conn)
 	if err != nil {
 		return
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	session, err := c.open(ctx, target)
+	sessions := unread.open(tunnel, conn, target.ID, func() { grace.Reset(lingerTimeout) })
+	session, err := c.open(ctx, target, sessions)
 	if err != nil {
 		refusal := &RefusedError{Reason: Failed, Message: operator.Truncate(err.Error(), maxRefusal)}
 		if reason := ReasonOf(err); reason != "" {
@@ -164,7 +170,10 @@ func (c *Config) serve(ctx context.Context, conn *stream) {
 	_ = conn.Close()
 }
 
-func (c *Config) open(ctx context.Context, target Target) (Session, error) {
+func (c *Config) open(ctx context.Context, target Target, sessions int) (Session, error) {
+	if sessions > maxWorkspaceSessions && target.Service != ServiceUse {
+		return nil, Refuse(Busy, "the server of workspace %s/%s has yet to let go of %d connections; try again later", target.Namespace, target.Name, maxWorkspaceSessions)
+	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	return c.Open(ctx, target)

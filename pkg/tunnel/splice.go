@@ -13,6 +13,7 @@ import (
 const (
 	// lingerTimeout is how long a server may be silent after the hub has finished sending. A stream
 	// that was closed looks like one that was closed for writing until something is written to it.
+	// It is also how long a session has to hand over what it holds, once its stream has ended.
 	lingerTimeout = 30 * time.Second
 	smallBuffer   = 4 << 10
 )

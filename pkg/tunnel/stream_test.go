@@ -167,10 +167,24 @@ func TestOneWorkspaceCannotUseUpItsMember(t *testing.T) {
 		r.echoes(r.dial(greedy))
 		_ = r.refused(greedy, Busy)
 
-		for i := range maxStreams - maxWorkspaceStreams - 1 {
-			r.must(r.board.lineOf("east").reserve(Target{ID: fmt.Sprint(i)}))
+		l, shell := r.board.lineOf("east"), Target{ID: "shells", Service: ServiceSSH}
+		for range maxAPIStreams {
+			r.must(l.reserve(shell))
 		}
+		_ = r.refused(shell, Busy)
+		r.echoes(r.dial(Target{ID: shell.ID}))
+
+		fill := func(total int) {
+			for l.total < total {
+				r.must(l.reserve(Target{ID: fmt.Sprint(l.total)}))
+			}
+		}
+		fill(crowdedStreams)
+		_ = r.refused(Target{ID: shell.ID}, Busy)
+		r.echoes(r.dial(Target{ID: "modest"}))
+		fill(maxStreams)
 		_ = r.refused(Target{ID: "late"}, Busy)
+		r.dial(Target{ID: greedy.ID, Service: ServiceUse})
 	})
 }
 

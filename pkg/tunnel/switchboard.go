@@ -41,6 +41,8 @@ type Switchboard struct {
 	tunnels prometheus.Gauge
 	streams prometheus.Gauge
 	refused *prometheus.CounterVec
+	windows budget
+	backlog *backlog
 
 	mu    sync.Mutex
 	lines map[string]*line
@@ -50,7 +52,7 @@ type Switchboard struct {
 func NewSwitchboard(members Members, registry prometheus.Registerer, log logr.Logger) *Switchboard {
 	factory := promauto.With(registry)
 	return &Switchboard{
-		members: members, log: log, lines: map[string]*line{},
+		members: members, log: log, lines: map[string]*line{}, backlog: newBacklog(),
 		tunnels: factory.NewGauge(prometheus.GaugeOpts{Name: "berth_hub_tunnels", Help: "Members that have a tunnel to this replica."}),
 		streams: factory.NewGauge(prometheus.GaugeOpts{Name: "berth_hub_tunnel_streams", Help: "Streams that are open to workspaces."}),
 		refused: factory.NewCounterVec(prometheus.CounterOpts{
@@ -78,13 +80,13 @@ func (b *Switchboard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		b.log.V(1).Info("Refused a tunnel", "from", request.RemoteAddr, "cause", err.Error())
 		return
 	}
-	mux, err := yamux.Server(conn, muxConfig(0), new(budget).newShare) // a member opens no streams
+	mux, err := yamux.Server(&metered{socket: conn, backlog: b.backlog}, muxConfig(0), b.windows.newShare) // a member opens no streams
 	if err != nil {
 		b.log.Error(err, "Could not start a tunnel", "member", who.Member)
 		return
 	}
 	defer mux.Close()
-	defer b.plug(&line{member: who.Member, socket: conn, mux: mux, open: map[string]int{}})()
+	defer b.plug(&line{member: who.Member, socket: conn, mux: mux, backlog: b.backlog, open: map[string]int{}, byService: map[workspaceService]int{}})()
 	b.log.Info("A member opened its tunnel", "member", who.Member, "from", request.RemoteAddr)
 	b.watch(conn, who)
 	b.log.Info("A member's tunnel ended", "member", who.Member, "cause", context.Cause(conn.alive).Error())
