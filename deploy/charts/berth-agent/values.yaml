@@ -1,4 +1,4 @@
-# The address at which this cluster reaches the hub, such as https://berth.example.com. Required.
+# The address at which this cluster reaches the hub, such as https://members.example.com. Required.
 hubURL: ""
 
 # The Secret, in the release's namespace, whose key "token" holds the join token. The chart does not make

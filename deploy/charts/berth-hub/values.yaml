@@ -1,4 +1,4 @@
-# The address that members dial, such as https://berth.example.com. If empty, "berth join" derives one
+# The address that members dial, such as https://members.example.com. If empty, "berth join" derives one
 # from the Service. Members that have joined keep the address they were given until they join again.
 url: ""
 
@@ -15,7 +15,7 @@ service:
 gateway:
   # The address that browsers use. Defaults to url. With neither, workspaces have no URL.
   url: ""
-  # A wildcard domain, such as berth.example.com, under which each workspace gets an origin of its own.
+  # A wildcard domain, such as berth.example.net, under which each workspace gets an origin of its own.
   # Without one, a page of one workspace can act in any other that its visitor can enter.
   # Changing this or the url changes every workspace's URL, and restarts none.
   domain: ""
@@ -39,6 +39,7 @@ oidc:
   scopes: [email, profile]
   # Match the API server's, so that a user has one name in the browser and in kubectl.
   usernameClaim: email
+  # Empty means "ISSUER#", unless the claim is email; "-" means none.
   usernamePrefix: ""
   groupsClaim: groups
   groupsPrefix: ""

@@ -30,7 +30,7 @@ func (a *app) installCommand() *cobra.Command {
 		Short: "Install or upgrade the hub",
 		Long: "Install the hub in the namespace berth-system, or in that of -n. If it is installed, upgrade it and keep\n" +
 			"the values given earlier. An upgrade restarts no workspace.",
-		Example: a.examples("install --url https://berth.example.com", "install --service-type NodePort --node-port 30443"),
+		Example: a.examples("install --url https://members.example.com", "install --service-type NodePort --node-port 30443"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.install(cmd.Context(), f) },
 	}

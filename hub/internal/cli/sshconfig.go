@@ -98,6 +98,10 @@ func (h sshHost) options() []string {
 		"StrictHostKeyChecking no",
 		"UserKnownHostsFile /dev/null",
 		"LogLevel ERROR",
+		// The owner of a shared workspace can replace its server with one that asks a guest for secrets.
+		"PasswordAuthentication no",
+		"KbdInteractiveAuthentication no",
+		"ForwardAgent no",
 	}
 }
 
