@@ -49,9 +49,6 @@ type Record struct {
 
 	// Head is the snapshot that the home is restored from. It is empty only until the first commit.
 	Head SnapshotID `json:"head,omitempty"`
-	// Final is true if the Active holder's last commit was final. A workspace that resumes in the same
-	// epoch does not tell the store, so clear this before waiting for it. A new Active holder clears it.
-	Final bool `json:"final,omitempty"`
 	// Snapshots are in the order in which they were stored.
 	Snapshots []Snapshot `json:"snapshots,omitempty"`
 
@@ -82,7 +79,7 @@ const (
 	RoleNone Role = ""
 	// RoleActive may read, commit, and store a rescue.
 	RoleActive Role = "Active"
-	// RoleIncoming, a move's target, may read. It may store a rescue if its member is also Retired.
+	// RoleIncoming, a move's target, may read, and store a rescue of what its volume held before.
 	RoleIncoming Role = "Incoming"
 	// RoleRetired may read and store a rescue.
 	RoleRetired Role = "Retired"
@@ -105,6 +102,8 @@ type Snapshot struct {
 	Epoch  int64  `json:"epoch,omitempty"`
 	Member string `json:"member,omitempty"`
 	Reason Reason `json:"reason"`
+	// Volume is its commit's.
+	Volume int64 `json:"volume,omitempty"`
 }
 
 // Reason is why a snapshot was taken: up to 32 letters. Later releases may add reasons.

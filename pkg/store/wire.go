@@ -28,6 +28,8 @@ type Commit struct {
 	Answers string `json:"answers,omitempty"`
 	// Restored is the record's Restore, if the snapshot holds its result. That clears it.
 	Restored Restore `json:"restored,omitzero"`
+	// Volume orders the volumes that a copy has had in one epoch. The store only records it.
+	Volume int64 `json:"volume,omitempty"`
 }
 
 // Code is a kind of failure. Test for one with errors.Is.

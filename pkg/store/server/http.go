@@ -174,7 +174,7 @@ func (s *Server) serveOffer(apply func(*store.Record, store.Holder, store.Commit
 			return err
 		}
 		record, err := s.swap(r.Context(), c.home, func(record *store.Record) error {
-			if err := admitWriter(record, c.id, c.holder); err != nil {
+			if err := admit(record, c.id, c.holder); err != nil {
 				return err
 			}
 			if err := apply(record, c.holder, offer, s.now()); err != nil {

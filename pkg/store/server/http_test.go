@@ -19,7 +19,7 @@ func TestEachRoleDoesOnlyItsOwn(t *testing.T) {
 	for holder, want := range map[store.Holder]struct{ read, write, commit store.Code }{
 		active:                     {},
 		retired:                    {commit: store.ErrForbidden},
-		incoming:                   {write: store.ErrForbidden, commit: store.ErrForbidden},
+		incoming:                   {commit: store.ErrForbidden},
 		{Member: "west", Epoch: 1}: {store.ErrNotHolder, store.ErrNotHolder, store.ErrNotHolder},
 	} {
 		check := func(want store.Code, what string, err error) {

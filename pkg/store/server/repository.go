@@ -24,7 +24,7 @@ var rangePattern = regexp.MustCompile(`^bytes=(\d{1,15})-(\d{0,15})$`)
 type access struct {
 	*home
 	// mayWrite is asked before an upload and again before its last byte, since a grant can end meanwhile.
-	mayWrite func(kind) error
+	mayWrite func() error
 	// pruning may remove more than locks, and may use the reserve.
 	pruning bool
 }
@@ -34,12 +34,7 @@ func (s *Server) serveHolderRepository(w http.ResponseWriter, r *http.Request, c
 		return err
 	}
 	defer func() { c.gate.leave(s.now()) }()
-	return s.serveRepository(w, r, access{home: c.home, mayWrite: func(k kind) error {
-		if k == kindLocks {
-			return admit(&c.state.Load().record, c.id, c.holder)
-		}
-		return admitWriter(&c.state.Load().record, c.id, c.holder)
-	}})
+	return s.serveRepository(w, r, access{home: c.home, mayWrite: func() error { return admit(&c.state.Load().record, c.id, c.holder) }})
 }
 
 // serveRepository speaks version 2 of restic's REST protocol.

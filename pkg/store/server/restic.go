@@ -24,7 +24,7 @@ func (s *Server) restic(ctx context.Context, target access, source *home, args .
 	// restic's own account of a refusal is only its status.
 	var trouble atomic.Pointer[error]
 	offer := func(a access) restic.Repository {
-		a.mayWrite = func(kind) error { return ctx.Err() }
+		a.mayWrite = ctx.Err
 		routes.Handle("/"+a.id+"/{file...}", handler(func(w http.ResponseWriter, r *http.Request) error {
 			if !hmac.Equal([]byte(token(r)), []byte(secret)) {
 				return store.ErrUnauthorized.Errorf("this port is for the store's own work")

@@ -49,9 +49,6 @@ func settle(before, r *store.Record) error {
 	case r.Restore != before.Restore && r.Restore != (store.Restore{}) && !restorable:
 		return store.ErrNotFound.Errorf("home %s has no snapshot %.64q", r.ID, r.Restore.Snapshot)
 	}
-	if r.Active != before.Active {
-		r.Final = false
-	}
 	if r.Answer != before.Answer {
 		keepAs(r, r.Answer.Snapshot, store.ReasonRequested)
 	}
@@ -100,17 +97,6 @@ func admit(r *store.Record, id string, holder store.Holder) error {
 	return nil
 }
 
-// admitWriter returns an error unless the holder may add files and rescues.
-func admitWriter(r *store.Record, id string, holder store.Holder) error {
-	if err := admit(r, id, holder); err != nil {
-		return err
-	}
-	if r.Role(holder) == store.RoleIncoming && !slices.ContainsFunc(r.Retired, func(h store.Holder) bool { return h.Member == holder.Member }) {
-		return store.ErrForbidden.Errorf("member %s may only read home %s until the move ends", holder.Member, id)
-	}
-	return nil
-}
-
 func validateOffer(c store.Commit) error {
 	switch {
 	case !digestPattern.MatchString(string(c.Snapshot)):
@@ -139,7 +125,7 @@ func commit(r *store.Record, holder store.Holder, c store.Commit, now time.Time)
 	} else if c.Reason != store.ReasonFinal {
 		keepAs(r, c.Snapshot, c.Reason)
 	}
-	r.Head, r.Final = c.Snapshot, c.Reason == store.ReasonFinal
+	r.Head = c.Snapshot
 	if c.Answers != "" && c.Answers == r.Request {
 		r.Request, r.Answer = "", store.Answer{Request: c.Answers, Snapshot: c.Snapshot}
 	}
@@ -170,7 +156,7 @@ func rescue(r *store.Record, holder store.Holder, c store.Commit, now time.Time)
 }
 
 func describe(c store.Commit, holder store.Holder, reason store.Reason, now time.Time) store.Snapshot {
-	return store.Snapshot{ID: c.Snapshot, Time: now, Size: c.Size, Files: c.Files, Epoch: holder.Epoch, Member: holder.Member, Reason: reason}
+	return store.Snapshot{ID: c.Snapshot, Time: now, Size: c.Size, Files: c.Files, Epoch: holder.Epoch, Member: holder.Member, Reason: reason, Volume: c.Volume}
 }
 
 // keepAs gives an interval's snapshot the reason for which someone now wants it, so that it is not thinned out.

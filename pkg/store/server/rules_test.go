@@ -37,14 +37,14 @@ func TestSettle(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			before := store.Record{
 				Retired: []store.Holder{east}, Active: west, Incoming: store.Holder{Member: "north", Epoch: 3}, LastEpoch: 3,
-				Head: "a", Final: true, Snapshots: []store.Snapshot{{ID: "a"}},
+				Head: "a", Snapshots: []store.Snapshot{{ID: "a"}},
 			}
 			after := clone(before)
 			tc.change(&after)
 			if err := settle(&before, &after); !errors.Is(err, tc.want) {
 				t.Errorf("settle() = %v, want %v", err, tc.want)
-			} else if err == nil && (after.Final != (after.Active == west) || after.LastEpoch < after.Active.Epoch) {
-				t.Errorf("Final is %t and LastEpoch %d with %v active", after.Final, after.LastEpoch, after.Active)
+			} else if err == nil && after.LastEpoch < after.Active.Epoch {
+				t.Errorf("LastEpoch is %d with %v active", after.LastEpoch, after.Active)
 			}
 		})
 	}

@@ -23,7 +23,7 @@ const (
 )
 
 func (s *Server) receive(w http.ResponseWriter, r *http.Request, a access, k kind, digest string) error {
-	if err := a.mayWrite(k); err != nil {
+	if err := a.mayWrite(); err != nil {
 		return err
 	}
 	size, limit := r.ContentLength, int64(maxFileBytes)
@@ -46,7 +46,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, a access, k kin
 			return s.failure("storing a file", files.ErrFull)
 		}
 	}
-	body := &checkedBody{body: paced(w, r.Body), left: size, sum: sha256.New(), digest: digest, allowed: func() error { return a.mayWrite(k) }}
+	body := &checkedBody{body: paced(w, r.Body), left: size, sum: sha256.New(), digest: digest, allowed: a.mayWrite}
 	err := s.files.Put(r.Context(), k.file(a.id, digest), body, size)
 	if refusal := body.refusal.Load(); refusal != nil {
 		return *refusal
