@@ -38,7 +38,9 @@ func TestNextStep(t *testing.T) {
 		"older and changed is rescued":                    {facts{role: active, record: plain, marker: ran(1, "old")}, stepRescue},
 		"clean, but not in the store, is rescued":         {facts{role: active, record: plain, marker: ran(1, "lost"), clean: true}, stepRescue},
 		"changes on top of head go on":                    {facts{role: active, record: plain, marker: ran(1, "head")}, stepStart},
-		"a commit that missed the marker is still theirs": {facts{role: active, record: plain, marker: ran(2, "old")}, stepStart},
+		"a commit that missed the marker is still theirs": {facts{role: active, record: plain, marker: ran(2, "old").offering("head", "old")}, stepStart},
+		"another volume's commit in the epoch is not":     {facts{role: active, record: plain, marker: ran(2, "old")}, stepRescue},
+		"a target's copy does not start on a lost store":  {facts{role: active, record: none, marker: restored, clean: true}, stepRefuseMissing},
 		"a target's own changes are rescued":              {facts{role: incoming, record: plain, marker: ran(2, "head")}, stepRescue},
 		"an unfinished restore is not rescued":            {facts{role: active, record: plain, marker: unfinished}, stepApplyHead},
 		"a complete target waits":                         {facts{role: incoming, record: plain, marker: restored, clean: true}, stepFollow},
@@ -48,6 +50,36 @@ func TestNextStep(t *testing.T) {
 		"a target leaves a restore alone":                 {facts{role: incoming, record: asked, empty: true}, stepApplyHead},
 	} {
 		t.Run(name, func(t *testing.T) { wantEqual(t, "the step", nextStep(tc.facts), tc.want) })
+	}
+}
+
+func TestNewest(t *testing.T) {
+	before, at, after := time.Unix(1, 0), time.Unix(2, 0), time.Unix(3, 0)
+	record := &store.Record{Head: "head", Snapshots: []store.Snapshot{{ID: "old", Epoch: 1}, {ID: "head", Epoch: 1, Volume: 5, Time: at}}}
+	ran := func(m marker) marker {
+		m.Epoch, m.Started = 1, true
+		return m
+	}
+	retried := ran(marker{Base: "old"}).offering("head", "old")
+	for range 2 * maxOffered {
+		retried = retried.offering("unanswered", "head")
+	}
+	for name, tc := range map[string]struct {
+		marker marker
+		want   bool
+	}{
+		"a volume that was replaced":              {ran(marker{Base: "old", Volume: 4}), false},
+		"a volume from a backup":                  {ran(marker{Base: "old", Volume: 5}), false},
+		"the replacement of head's volume":        {ran(marker{Base: "old", Volume: 6}), true},
+		"the same, in a later epoch":              {ran(marker{Base: "old", Volume: 6}).starting(2, record.Snapshots[1], after), true},
+		"an unanswered commit, many tries later":  {retried, true},
+		"files whose snapshot was thinned out":    {ran(marker{Base: "gone", BaseTime: before}), false},
+		"files that are ahead of a store's copy":  {ran(marker{Base: "gone", BaseTime: after}), true},
+		"the same, having begun empty":            {ran(marker{Base: "gone", BaseTime: after, BeganEmpty: true, Volume: 5}), true},
+		"files that began empty on a wrong store": {ran(marker{Base: "gone", BaseTime: after, BeganEmpty: true, Volume: 6}), false},
+		"the same, never saved":                   {ran(marker{BeganEmpty: true, Volume: 6}), false},
+	} {
+		t.Run(name, func(t *testing.T) { wantEqual(t, "newest", facts{marker: tc.marker, record: record}.newest(), tc.want) })
 	}
 }
 

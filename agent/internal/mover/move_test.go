@@ -40,7 +40,7 @@ func TestMoveAppliesOnlyTheDifference(t *testing.T) {
 	})
 	_, err := keeper.Finish(t.Context())
 	must(t, err)
-	if status, record := keeper.done(), b.record(); !status.Settled || status.Holds != record.Head || !record.Final {
+	if status, record := keeper.done(), b.record(); !status.Settled || status.Holds != record.Head || record.Snapshots[len(record.Snapshots)-1].Reason != store.ReasonFinal {
 		t.Fatalf("the source ended with %+v, and the record is %+v", status, record)
 	}
 	west.activate()
@@ -128,21 +128,6 @@ func TestFailoverRescuesLaterChanges(t *testing.T) {
 			wantListing(t, east.Dir, listing(t, west.Dir))
 			wantEqual(t, "the snapshots", b.reasons(), []store.Reason{store.ReasonFinal, store.ReasonFinal, store.ReasonRescue})
 		})
-	}
-}
-
-func TestRetiredCopyWithNothingNewSettlesWithoutTheStore(t *testing.T) {
-	t.Parallel()
-	b := newBed(t)
-	east := b.started("east")
-	east.write("notes", "saved")
-	east.run(TaskSave)
-	never := b.site("west").arrive()
-	b.before(unreachable)
-	for _, s := range []*site{east, never} {
-		if status := s.run(TaskRescue); !status.Settled || status.Rescued != "" {
-			t.Errorf("%s ended with %+v", s.member, status)
-		}
 	}
 }
 
@@ -238,7 +223,7 @@ func TestSidecar(t *testing.T) {
 
 	east.write("notes", "three")
 	sidecar.stop()
-	if status := sidecar.done(); !status.Settled || !b.record().Final {
+	if status := sidecar.done(); !status.Settled || status.Holds != b.record().Head {
 		t.Errorf("the sidecar ended with %+v, and no final snapshot", status)
 	}
 	if result, err := os.ReadFile(east.Result); err != nil || !strings.Contains(string(result), `"settled":true`) {

@@ -15,7 +15,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +42,8 @@ const (
 	// TaskSave commits the final snapshot of a workspace that has stopped. If nothing has changed, that takes
 	// one walk and one commit. Files that were never completely restored are not saved.
 	TaskSave Task = "save"
-	// TaskRescue stores a retired copy's unsaved changes, if it has any, and leaves head alone.
+	// TaskRescue stores a retired copy's unsaved changes, if it has any, and leaves head alone. It is not done
+	// while any file cannot be read, but stores the rest.
 	TaskRescue Task = "rescue"
 )
 
@@ -56,6 +56,8 @@ const (
 	CAFile = "ca.crt"
 	// KeyFile holds any secret text, which a [Client] must present.
 	KeyFile = "key"
+	// ExcludeFile is a list in JSON. TaskWatch reads it before each snapshot, in place of Options.Exclude.
+	ExcludeFile = "exclude.json"
 )
 
 // Options are the program's arguments. A proxy is taken from HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
@@ -66,7 +68,7 @@ type Options struct {
 	Epoch int64
 	// Dir is the workspace's directory on the volume.
 	Dir string
-	// Config is the directory of GrantFile, CAFile and KeyFile.
+	// Config is the directory of GrantFile, CAFile, KeyFile and ExcludeFile.
 	Config string
 	// Scratch is a writable directory off the home's volume, such as an emptyDir, for restic's cache and packs.
 	Scratch string
@@ -178,10 +180,5 @@ func (o *Options) validate() error {
 	case o.Interval < 0:
 		return errors.New("--interval cannot be negative")
 	}
-	for _, path := range o.Exclude {
-		if !filepath.IsLocal(path) || filepath.Clean(path) == "." {
-			return fmt.Errorf("cannot exclude %q: it must be a relative path inside the home, such as .cache", path)
-		}
-	}
-	return nil
+	return validateExclude(o.Exclude)
 }

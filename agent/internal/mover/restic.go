@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	// resticIncomplete is its exit code for a snapshot from which files are missing.
+	resticIncomplete = 3
 	// resticLocked is its exit code while the store prunes.
 	resticLocked = 11
 	// resticGrace lets a restic that is interrupted remove its lock.
@@ -29,6 +31,7 @@ const (
 var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 // backup stores a complete snapshot of the roots, or fails. It reads every file unless there is a parent.
+// A snapshot that comes with an error lacks files that could not be read.
 func (m *mover) backup(ctx context.Context, tree files.Tree, roots []string, parent store.SnapshotID) (store.Commit, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -111,9 +114,11 @@ func (m *mover) runRestic(command *exec.Cmd) (commit store.Commit, err error) {
 		}
 	}
 	_, _ = io.Copy(io.Discard, output) // after a line that is too long
-	// With exit code 3 there is a snapshot, but files are missing from it.
 	if err := command.Wait(); err != nil {
-		return store.Commit{}, fmt.Errorf("restic stored no complete snapshot (%w): %.800q", err, cmp.Or(complaint, remark))
+		if command.ProcessState.ExitCode() != resticIncomplete {
+			commit = store.Commit{}
+		}
+		return commit, fmt.Errorf("restic stored no complete snapshot (%w): %.800q", err, cmp.Or(complaint, remark))
 	}
 	if commit.Snapshot == "" {
 		return commit, fmt.Errorf("restic named no snapshot: %.800q", cmp.Or(complaint, remark))

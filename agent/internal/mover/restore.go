@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/berth-project/berth/agent/internal/mover/files"
 	"github.com/berth-project/berth/agent/internal/mover/repository"
@@ -20,7 +21,7 @@ const smallTransfer = 64 << 20
 
 // restore is one attempt of TaskRestore. It returns nil once the workspace may start.
 func (m *mover) restore(ctx context.Context) error {
-	if mark, err := m.marker(); err != nil || mark.startedIn(m.Epoch) {
+	if mark, err := m.marker(); err != nil || mark.runsIn(m.Epoch) {
 		return err
 	}
 	for {
@@ -31,8 +32,9 @@ func (m *mover) restore(ctx context.Context) error {
 				return store.ErrForbidden.Errorf("the store has epoch %d as neither the home's active copy nor a move's target", m.Epoch)
 			}
 			took, seen = nextStep(f), f.record
-			if f.marker.startedIn(m.Epoch) { // by another mover, while this one waited for the lock
+			if f.marker.runsIn(m.Epoch) { // started by another mover, while this one waited for the lock
 				took = stepStart
+				return nil
 			}
 			return m.take(ctx, took, f)
 		})
@@ -58,16 +60,12 @@ func (m *mover) take(ctx context.Context, next step, f facts) error {
 		})
 		return nil
 	case stepStart:
-		f.marker.Epoch, f.marker.Started, f.marker.Rescued = m.Epoch, true, false
-		return m.volume.writeMarker(f.marker)
+		head, _ := f.record.Snapshot(f.record.Head)
+		return m.volume.writeMarker(f.marker.starting(m.Epoch, head, time.Now()))
 	case stepAdopt:
 		return m.adopt(ctx)
 	case stepRescue:
-		err := m.rescue(ctx, f)
-		if errors.Is(err, store.ErrForbidden) {
-			return stuck(fmt.Errorf("the volume has files that the store lacks, and they cannot be rescued: %w", err))
-		}
-		return err
+		return m.rescue(ctx, f, false)
 	case stepSavePresent:
 		return m.commit(ctx, f, store.ReasonBeforeRestore)
 	case stepApplyHead:
@@ -75,7 +73,7 @@ func (m *mover) take(ctx context.Context, next step, f facts) error {
 	case stepApplyRestore:
 		return m.applyRestore(ctx, f)
 	default:
-		return stuck(errors.New("the files here are half restored, and the store no longer has a snapshot of the home"))
+		return stuck(errors.New("the files here are half restored or may be out of date, and the store no longer has a snapshot of the home; ask the hub's admin to bring the store back"))
 	}
 }
 
@@ -120,7 +118,8 @@ func (m *mover) load(ctx context.Context, id store.SnapshotID) (root *repository
 
 func (m *mover) applyHead(ctx context.Context, f facts) error {
 	// Only a first restore queues: what follows one may be a move's last step.
-	if head, _ := f.record.Snapshot(f.record.Head); head.Size > smallTransfer && f.marker.Base == "" && m.board.get().Phase != PhaseSaving {
+	head, _ := f.record.Snapshot(f.record.Head)
+	if head.Size > smallTransfer && f.marker.Base == "" && m.board.get().Phase != PhaseSaving {
 		if err := m.takeTurn(ctx); err != nil {
 			return err
 		}
@@ -141,7 +140,7 @@ func (m *mover) applyHead(ctx context.Context, f facts) error {
 	if err != nil {
 		return err
 	}
-	if err := m.volume.writeMarker(marker{Epoch: m.Epoch, Base: f.record.Head, Digest: survey.Digest, Window: files.Window{From: from}}); err != nil {
+	if err := m.volume.writeMarker(marker{Epoch: m.Epoch, Base: head.ID, BaseTime: head.Time, Digest: survey.Digest, Window: files.Window{From: from}}); err != nil {
 		return err
 	}
 	log.Printf("Restored snapshot %s", f.record.Head.Short())
@@ -179,7 +178,7 @@ func (m *mover) applyRestore(ctx context.Context, f facts) error {
 // arrived, it changes nothing.
 func (m *mover) apply(ctx context.Context, f facts, want *repository.Node) error {
 	var have *repository.Node
-	if _, stored := f.record.Snapshot(f.marker.Base); stored && f.clean {
+	if f.baseStored() && f.clean {
 		have, _ = m.load(ctx, f.marker.Base) // without it, the files are hashed
 	}
 	plan, err := m.volume.Plan(ctx, m.store.repo, want, have)

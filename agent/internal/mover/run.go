@@ -53,7 +53,7 @@ func Run(ctx context.Context, options Options) (Status, error) {
 	watching, finish := context.WithCancel(ctx)
 	defer finish()
 	m := &mover{Options: options, volume: volume}
-	m.board = newBoard(Status{Task: m.Task, Epoch: m.Epoch, Phase: PhaseIdle}, filepath.Join(m.Config, KeyFile), finish)
+	m.board = newBoard(Status{Task: m.Task, Epoch: m.Epoch, Phase: PhaseIdle, Excludes: ExcludeDigest(m.Exclude)}, filepath.Join(m.Config, KeyFile), finish)
 	m.board.update(m.describe)
 	if m.Listen != "" {
 		defer m.serve()()
@@ -102,7 +102,7 @@ func (m *mover) perform(ctx, watching context.Context) (err error) {
 
 // describe adds what the marker says of files that have started in this epoch.
 func (m *mover) describe(s *Status) {
-	if mark, err := m.volume.readMarker(); err == nil && mark.startedIn(m.Epoch) && !mark.Rescued {
+	if mark, err := m.volume.readMarker(); err == nil && mark.runsIn(m.Epoch) {
 		s.InPlace, s.Holds = true, mark.Base
 	} else if m.Authoritative && !mark.unfinished() {
 		s.InPlace = true

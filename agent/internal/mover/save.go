@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/berth-project/berth/pkg/store"
 )
@@ -48,13 +49,17 @@ func (m *mover) look(ctx context.Context) (facts, error) {
 	if err != nil {
 		return facts{}, err
 	}
-	f := facts{marker: mark, canAdopt: m.CopyFrom != ""}
-	if mark.exists() && mark == m.restored { // nothing else runs beside a restore
+	if err := m.rereadExclude(); err != nil {
+		return facts{}, err
+	}
+	f := facts{marker: mark, authoritative: m.Authoritative, canAdopt: m.CopyFrom != ""}
+	if mark.exists() && reflect.DeepEqual(mark, m.restored) { // nothing else runs beside a restore
 		f.clean = true
 		return f, nil
 	}
 	survey, err := m.volume.Survey(ctx, mark.Window)
-	f.clean, f.empty = survey.Matches(mark.Digest), survey.Entries == 0 && survey.Unreadable == nil
+	f.clean, f.untouched = survey.Matches(mark.Digest) && !mark.Partial, survey.Digest == mark.Digest
+	f.empty = survey.Entries == 0 && survey.Unreadable == nil
 	return f, err
 }
 
@@ -78,13 +83,13 @@ func (m *mover) save(ctx context.Context) error {
 	return m.locked(ctx, func(f facts) error {
 		switch {
 		case f.role == store.RoleRetired && m.Transient && f.unsaved():
-			return m.rescue(ctx, f)
+			return m.rescue(ctx, f, false)
 		case f.role != store.RoleActive:
 			return m.notActive()
-		case f.marker.startedIn(m.Epoch), f.newest(), f.worked() && f.record.Head == "":
+		case f.newest(), f.worked() && f.record.Head == "":
 			return m.commit(ctx, f, store.ReasonFinal)
-		case f.unsaved():
-			return m.rescue(ctx, f)
+		case f.worked():
+			return m.giveWay(ctx, f, false)
 		case f.holdsHead():
 			m.board.update(func(s *Status) { s.Holds = f.record.Head })
 		}
@@ -110,10 +115,13 @@ func (m *mover) saveAtExit(ctx context.Context) error {
 	}
 }
 
-// retire is one attempt of TaskRescue. Files that are unchanged need no store.
+// retire is one attempt of TaskRescue. Even unchanged files need the store, which may have lost their snapshot.
 func (m *mover) retire(ctx context.Context) error {
 	f, err := m.look(ctx)
-	if err != nil || !f.worked() || f.clean {
+	if err != nil || !f.worked() {
+		return err
+	}
+	if f.record, _, err = m.record(ctx, 0); err != nil || !f.unsaved() {
 		return err
 	}
 	if err := m.takeTurn(ctx); err != nil {
@@ -123,7 +131,7 @@ func (m *mover) retire(ctx context.Context) error {
 		if !f.unsaved() {
 			return nil
 		}
-		return m.rescue(ctx, f)
+		return m.rescue(ctx, f, false)
 	})
 }
 

@@ -1,6 +1,7 @@
 package mover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,39 +20,55 @@ func unreadable(survey *files.Survey) error {
 	return stuck(fmt.Errorf("%w; a snapshot must be complete, so make it readable, remove it or exclude it", survey.Unreadable))
 }
 
-// capture stores the files as a snapshot, and returns the marker that is true once the record lists it.
-// It needs the lock.
-func (m *mover) capture(ctx context.Context, record *store.Record, mark marker, inUse bool) (store.Commit, marker, error) {
+// captured is a snapshot that the record does not list yet.
+type captured struct {
+	commit store.Commit
+	// marker is true once it does.
+	marker marker
+	// missed says what could not be read.
+	missed error
+}
+
+// captureMode says what a snapshot has to put up with.
+type captureMode struct{ inUse, unreadable bool }
+
+// capture stores the files as a snapshot. It needs the lock.
+func (m *mover) capture(ctx context.Context, f facts, mode captureMode) (captured, error) {
 	m.board.enter(PhaseSaving)
-	survey, from, err := m.surveyAfresh(ctx, mark.Window)
-	if err != nil {
-		return store.Commit{}, mark, err
+	survey, from, err := m.surveyAfresh(ctx, f.marker.Window)
+	if err == nil && !mode.unreadable {
+		err = unreadable(&survey)
 	}
-	parent := mark.Base
-	if _, stored := record.Snapshot(parent); !stored || len(survey.Doubtful) > 0 {
+	if err != nil {
+		return captured{}, err
+	}
+	parent := f.marker.Base
+	if !f.baseStored() || len(survey.Doubtful) > 0 {
 		parent = ""
 	}
 	// Flushing makes the next write to a mapped page show in its file's times.
-	if inUse {
+	if mode.inUse {
 		if err := m.volume.Flush(survey.Recent); err != nil {
-			return store.Commit{}, mark, err
+			return captured{}, err
 		}
 	}
 	roots, err := m.volume.Roots()
 	if err != nil {
-		return store.Commit{}, mark, err
+		return captured{}, err
 	}
 	commit, err := m.backup(ctx, m.volume.Tree, roots, parent)
-	if err != nil {
-		return commit, mark, err
+	if err != nil && (!mode.unreadable || commit.Snapshot == "") {
+		return captured{}, err
 	}
-	mark.Base, mark.Digest, mark.Window, mark.Taken = commit.Snapshot, survey.Digest, files.Window{From: from}, true
-	if inUse {
+	missed, mark := cmp.Or(survey.Unreadable, err), f.marker
+	mark.Epoch, mark.Succeeds = cmp.Or(mark.Epoch, m.Epoch), nil
+	mark.Base, mark.Digest, mark.Window, mark.Taken, mark.Partial = commit.Snapshot, survey.Digest, files.Window{From: from}, true, missed != nil
+	if mode.inUse {
 		mark.Window.To, err = m.volume.now()
-	} else if survey, err = m.volume.Survey(ctx, mark.Window); err == nil && !survey.Matches(mark.Digest) {
+	} else if survey, err = m.volume.Survey(ctx, mark.Window); err == nil && (survey.Digest != mark.Digest || !mark.Partial && !survey.Matches(mark.Digest)) {
 		err = errInUse
 	}
-	return commit, mark, err
+	return captured{commit: commit, marker: mark, missed: missed}, err
 }
 
 // surveyAfresh also makes restic read again the files that the last snapshot may have caught half way.
@@ -64,13 +81,13 @@ func (m *mover) surveyAfresh(ctx context.Context, window files.Window) (survey f
 			return survey, 0, err
 		}
 		if touched || len(survey.Doubtful) == 0 || survey.Unreadable != nil {
-			return survey, from, unreadable(&survey)
+			return survey, from, nil
 		}
 		m.volume.Touch(survey.Doubtful)
 	}
 }
 
-// commit makes the files head. If they are head already, it only says so. It needs the lock.
+// commit makes the files head. If they are head already, it only says so. It needs the lock, and files that may replace head.
 func (m *mover) commit(ctx context.Context, f facts, reason store.Reason) error {
 	if f.role != store.RoleActive {
 		return m.notActive()
@@ -80,20 +97,26 @@ func (m *mover) commit(ctx context.Context, f facts, reason store.Reason) error 
 	inUse := reason == store.ReasonInterval || reason == store.ReasonRequested
 	// restic must read restored files once. A request is how a move begins, so that is done now and not at the stop.
 	if !f.holdsHead() || reason == store.ReasonRequested && !mark.Taken {
-		var err error
-		if commit, mark, err = m.capture(ctx, f.record, mark, inUse); err != nil {
+		taken, err := m.capture(ctx, f, captureMode{inUse: inUse})
+		if err == nil && f.marker.Started {
+			err = m.volume.writeMarker(f.marker.offering(taken.commit.Snapshot, head.ID))
+		}
+		if err != nil {
 			return err
 		}
+		commit, mark = taken.commit, taken.marker
 	}
-	commit.Parent, commit.Reason, commit.Answers = f.record.Head, reason, f.record.Request
+	commit.Parent, commit.Reason, commit.Answers, commit.Volume = head.ID, reason, f.record.Request, mark.Volume
 	if reason == store.ReasonRestored {
 		commit.Restored = f.record.Restore
 	}
-	if _, err := m.store.Commit(ctx, commit); err != nil {
+	record, err := m.store.Commit(ctx, commit)
+	if err != nil {
 		return fmt.Errorf("committing snapshot %s: %w", commit.Snapshot.Short(), err)
 	}
 	log.Printf("Committed snapshot %s (%s): %d files, %s", commit.Snapshot.Short(), reason, commit.Files, amount(commit.Size))
-	mark.Rescued = false
+	head, _ = record.Snapshot(commit.Snapshot)
+	mark.BaseTime, mark.Behind = head.Time, false
 	if err := m.volume.writeMarker(mark); err != nil {
 		return err
 	}
@@ -103,22 +126,4 @@ func (m *mover) commit(ctx context.Context, f facts, reason store.Reason) error 
 
 func (m *mover) notActive() error {
 	return store.ErrForbidden.Errorf("the store does not have epoch %d as the home's active copy", m.Epoch)
-}
-
-// rescue stores the files beside head. It needs the lock.
-func (m *mover) rescue(ctx context.Context, f facts) error {
-	commit, mark, err := m.capture(ctx, f.record, f.marker, false)
-	if err != nil {
-		return err
-	}
-	if _, err := m.store.Rescue(ctx, commit); err != nil {
-		return fmt.Errorf("storing the rescued snapshot %s: %w", commit.Snapshot.Short(), err)
-	}
-	log.Printf("Rescued unsaved changes as snapshot %s", commit.Snapshot.Short())
-	m.board.update(func(s *Status) { s.Rescued = commit.Snapshot })
-	if !mark.exists() {
-		mark.Epoch = m.Epoch
-	}
-	mark.Rescued = true
-	return m.volume.writeMarker(mark)
 }

@@ -49,6 +49,8 @@ type Status struct {
 	Problem  string           `json:"problem,omitempty"`
 	Stuck    bool             `json:"stuck,omitempty"`
 	Stale    bool             `json:"stale,omitempty"`
+	// Excludes is the [ExcludeDigest] of the list by which the files were last looked at.
+	Excludes string `json:"excludes,omitempty"`
 }
 
 // Client talks to one mover.

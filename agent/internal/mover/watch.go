@@ -1,6 +1,7 @@
 package mover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -74,6 +75,11 @@ func (m *mover) snapshot(ctx context.Context) error {
 		switch {
 		case !f.marker.startedIn(m.Epoch):
 			return errNotRestored
+		case f.role == store.RoleActive && !f.newest():
+			if f.marker.Behind { // a copy has few rescues, so the next is left for the stop
+				return errBehind
+			}
+			return cmp.Or(m.giveWay(ctx, f, true), errBehind)
 		case f.record.Request != "":
 			return m.commit(ctx, f, store.ReasonRequested)
 		default:
@@ -82,4 +88,8 @@ func (m *mover) snapshot(ctx context.Context) error {
 	})
 }
 
-var errNotRestored = errors.New("no snapshot is taken, since the files are not completely restored")
+var (
+	errNotRestored = errors.New("no snapshot is taken, since the files are not completely restored")
+	errBehind      = stuck(errors.New("no snapshot is taken, since the store has a later one that is not of these files; " +
+		"pause and resume the workspace to go on from that, and to keep the changes here as a rescued snapshot"))
+)
