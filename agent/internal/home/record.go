@@ -58,6 +58,12 @@ func recordOf(claim *corev1.PersistentVolumeClaim, id string) (r record, found b
 
 func (h *Home) record() (record, bool) { return recordOf(h.claim, h.ws.Name) }
 
+// LastUser returns the uid that the workspace last ran as on this claim, or nil if that is not known.
+func (h *Home) LastUser() *int64 {
+	r, _ := h.record()
+	return r.User
+}
+
 func (h *Home) setRecord(claim *corev1.PersistentVolumeClaim, r record) {
 	r.Workspace, r.Owner = h.ws.Spec.Name, h.ws.Spec.Owner
 	text, _ := json.Marshal(r) //nolint:errchkjson // Strings and numbers always encode.

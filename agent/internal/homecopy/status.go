@@ -28,11 +28,18 @@ const (
 
 var snapshotID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// Witness stands for all the pods that a copy has had. No further one can be made unless the StatefulSet changes.
-func Witness(f *state.Facts) string {
-	text := fmt.Sprint(f.Workspace.Spec.Copy.Epoch)
+// Witness stands for what would unsettle a copy: a further pod, which cannot be made unless the StatefulSet
+// changes; other excluded paths; and being retired, as the store may have lost its snapshot by then.
+func Witness(f *state.Facts) string { return witness(f, Retired(f.Workspace.Spec.Copy.Role)) }
+
+func witness(f *state.Facts, retired bool) string {
+	spec := &f.Workspace.Spec
+	text := fmt.Sprintf("%d/%t", spec.Copy.Epoch, retired)
 	if f.Set != nil {
 		text += fmt.Sprintf("/%s/%d", f.Set.UID, f.Set.Generation)
+	}
+	if spec.Storage.OnClaim() {
+		text += "/" + mover.ExcludeDigest(spec.Storage.Snapshots.Exclude)
 	}
 	return operator.Fingerprint([]byte(text))[:16]
 }
@@ -59,8 +66,10 @@ func Carry(f *state.Facts) member.HomeCopyStatus {
 	if !newMove || f.Workspace.Spec.Storage.Async() {
 		status.Holds = before.Holds
 	}
-	if !newMove && f.Stopped() && Saved(f) {
-		status.Settled, status.Witness = true, before.Witness
+	// A move retires its source only once it has seen that head has the files.
+	movedOn := Retired(home.Role) && before.LeavingFor != 0 && before.Settled && before.Witness == witness(f, false)
+	if !newMove && f.Stopped() && (Saved(f) || movedOn) {
+		status.Settled, status.Witness = true, Witness(f)
 	}
 	return status
 }
@@ -137,21 +146,34 @@ func Complain(status *member.HomeCopyStatus, problem string) {
 }
 
 // Finished reports whether the sidecar's report is that of a last snapshot. When the grace period ends
-// the kubelet signals the sidecar without waiting for the workspace, so a later one is taken again if
-// there is a claim to take it from.
+// the kubelet signals the sidecar without waiting for the workspace, and it is slow to pass on a change of the
+// excluded paths. In both cases a later one is taken, if there is a claim to take it from.
 func Finished(f *state.Facts, report *Report, now time.Time) bool {
-	deadline := f.Pod.DeletionTimestamp
-	return report.Settled && report.Epoch == f.Workspace.Spec.Copy.Epoch && deadline != nil &&
-		(now.Add(time.Second).Before(deadline.Time) || !f.Workspace.Spec.Storage.OnClaim())
+	spec, deadline := &f.Workspace.Spec, f.Pod.DeletionTimestamp
+	if !report.Settled || report.Epoch != spec.Copy.Epoch || deadline == nil {
+		return false
+	}
+	return !spec.Storage.OnClaim() ||
+		now.Add(time.Second).Before(deadline.Time) && report.Excludes == mover.ExcludeDigest(spec.Storage.Snapshots.Exclude)
+}
+
+// CheckUser reports whether a workspace that runs as the uid could use its files once movers have restored
+// them. If not, the copy is stuck.
+func CheckUser(status *member.HomeCopyStatus, ws *member.AssignedWorkspace, uid int64) bool {
+	user := render.MoverUser(ws)
+	if uid == user || uid == 0 {
+		return true
+	}
+	status.Problem = fmt.Sprintf("the workspace runs as uid %d, but its files are saved and restored as uid %d; set runAsUser in its kind", uid, user)
+	status.Stuck = true
+	return false
 }
 
 // CheckPod notes what keeps the files of the workspace's own pod from being saved, or restored as its user's.
 func CheckPod(status *member.HomeCopyStatus, ws *member.AssignedWorkspace, pod *corev1.Pod) {
 	for _, c := range pod.Status.ContainerStatuses {
-		if user := render.MoverUser(ws); c.Name == render.MainContainer && c.User != nil && c.User.Linux != nil &&
-			c.User.Linux.UID != user && c.User.Linux.UID != 0 {
-			status.Problem, status.Stuck = fmt.Sprintf("the workspace runs as uid %d, but its files are saved and restored as uid %d; set runAsUser in its kind",
-				c.User.Linux.UID, user), true
+		if c.Name == render.MainContainer && c.User != nil && c.User.Linux != nil {
+			CheckUser(status, ws, c.User.Linux.UID)
 		}
 	}
 	if waiting := moverState(pod, render.SaveContainer).Waiting; waiting != nil && !state.NeverRan(pod) {

@@ -32,12 +32,13 @@ func TestCarry(t *testing.T) {
 		change func(*spec)
 		want   status
 	}{
-		"a paused copy stays settled":   {berth.StorageAsync, func(*spec) {}, settled},
-		"so does one that is retired":   {berth.StorageAsync, func(s *spec) { s.Paused, s.Copy.Role = false, berth.PlacementRetired }, settled},
-		"a resume unsettles it":         {berth.StorageAsync, func(s *spec) { s.Paused = false }, status{Epoch: 1, Holds: "a", InPlace: true}},
-		"a new epoch knows nothing":     {berth.StorageAsync, func(s *spec) { s.Copy.Epoch = 2 }, status{Epoch: 2}},
-		"a move saves it again":         {berth.StorageAsync, func(s *spec) { s.Copy.LeavingFor = 2 }, status{Epoch: 1, LeavingFor: 2, Holds: "a", InPlace: true}},
-		"a transit snapshot is dropped": {berth.StorageCommon, func(s *spec) { s.Copy.LeavingFor = 2 }, status{Epoch: 1, LeavingFor: 2, InPlace: true}},
+		"a paused copy stays settled":      {berth.StorageAsync, func(*spec) {}, settled},
+		"a retired one asks the store":     {berth.StorageAsync, func(s *spec) { s.Copy.Role = berth.PlacementRetired }, status{Epoch: 1, Holds: "a", InPlace: true}},
+		"other excluded paths unsettle it": {berth.StorageAsync, func(s *spec) { s.Storage.Snapshots.Exclude = []string{"data"} }, status{Epoch: 1, Holds: "a", InPlace: true}},
+		"a resume unsettles it":            {berth.StorageAsync, func(s *spec) { s.Paused = false }, status{Epoch: 1, Holds: "a", InPlace: true}},
+		"a new epoch knows nothing":        {berth.StorageAsync, func(s *spec) { s.Copy.Epoch = 2 }, status{Epoch: 2}},
+		"a move saves it again":            {berth.StorageAsync, func(s *spec) { s.Copy.LeavingFor = 2 }, status{Epoch: 1, LeavingFor: 2, Holds: "a", InPlace: true}},
+		"a transit snapshot is dropped":    {berth.StorageCommon, func(s *spec) { s.Copy.LeavingFor = 2 }, status{Epoch: 1, LeavingFor: 2, InPlace: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := pausedCopy(tc.kind)
@@ -77,6 +78,18 @@ func TestASidecarsLastSnapshotCountsOnlyWithinTheGracePeriod(t *testing.T) {
 		f.Pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.NewTime(now.Add(left)))}}
 		if got := Finished(f, &Report{Status: mover.Status{Epoch: 1, Settled: true}}, now); got != want {
 			t.Errorf("with %s left, Finished() = %t", left, got)
+		}
+	}
+}
+
+func TestASidecarsLastSnapshotCountsOnlyWithThePresentExcludedPaths(t *testing.T) {
+	f, now := pausedCopy(berth.StorageAsync), time.Now()
+	f.Workspace.Spec.Storage.Snapshots.Exclude = []string{"b", "a"}
+	f.Pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.NewTime(now.Add(time.Minute)))}}
+	for used, want := range map[string]bool{"a b": true, "a b data": false, "": false} {
+		told := mover.Status{Epoch: 1, Settled: true, Excludes: mover.ExcludeDigest(strings.Fields(used))}
+		if got := Finished(f, &Report{Status: told}, now); got != want {
+			t.Errorf("without %q, Finished() = %t", used, got)
 		}
 	}
 }

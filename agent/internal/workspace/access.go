@@ -104,7 +104,7 @@ func (p *pass) hubAccess(ctx context.Context) (map[string][]byte, error) {
 	if !found {
 		return nil, err
 	}
-	data, err := moverFiles(&store.Grant{
+	data, err := p.moverFiles(&store.Grant{
 		Home: ws.Name, Holder: store.Holder{Member: held.Member, Epoch: ws.Spec.Copy.Epoch}, Token: held.Grant, Password: held.Password,
 	})
 	if err != nil {
@@ -140,7 +140,7 @@ func (p *pass) localAccess(ctx context.Context) (map[string][]byte, error) {
 	if granted == nil {
 		return nil, nil
 	}
-	return moverFiles(granted)
+	return p.moverFiles(granted)
 }
 
 func (p *pass) leaveStore(ctx context.Context) error {
@@ -150,11 +150,16 @@ func (p *pass) leaveStore(ctx context.Context) error {
 	return p.stores.Leave(ctx, p.member(), p.Workspace)
 }
 
-func moverFiles(granted *store.Grant) (map[string][]byte, error) {
+func (p *pass) moverFiles(granted *store.Grant) (map[string][]byte, error) {
 	encoded, err := json.Marshal(granted) //nolint:gosec // It goes into a Secret.
 	if err != nil {
 		return nil, fmt.Errorf("encoding the store's grant: %w", err)
 	}
+	exclude, err := json.Marshal(p.Workspace.Spec.Storage.Snapshots.Exclude)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the excluded paths: %w", err)
+	}
 	// The key is the same in every epoch, since a mover that runs is slow to see a change to its Secret.
-	return map[string][]byte{mover.GrantFile: encoded, mover.KeyFile: []byte(operator.Fingerprint([]byte("mover/" + granted.Password)))}, nil
+	key := operator.Fingerprint([]byte("mover/" + granted.Password))
+	return map[string][]byte{mover.GrantFile: encoded, mover.KeyFile: []byte(key), mover.ExcludeFile: exclude}, nil
 }

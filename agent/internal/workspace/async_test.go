@@ -141,6 +141,40 @@ func TestEmptyDirHomeIsSavedByItsSidecar(t *testing.T) {
 	s.awaitFiles(snapshot("1"), true)
 	s.release()
 	s.await(berth.WorkspacePaused, berth.ReasonPaused)
+	s.awaitStatus("no files in place", settledWithoutFiles)
+}
+
+func settledWithoutFiles(status *member.AssignedWorkspaceStatus) bool {
+	return status.Copy.Settled && status.Copy.Holds != "" && !status.Copy.InPlace
+}
+
+func TestPausedHomeIsNotInPlaceWithoutItsClaim(t *testing.T) {
+	t.Parallel()
+	s, m := newSubject(t).runningAsync()
+	s.change(pause)
+	s.awaitKeeper(mover.TaskSave)
+	m.say(saved(1, snapshot("2")))
+	s.awaitFiles(snapshot("2"), true)
+	s.awaitGone(s.keeper())
+	s.delete(s.homeClaim())
+	s.awaitStatus("no files in place", settledWithoutFiles)
+}
+
+func TestExcludedPathsReachTheSidecarAndTheKeeper(t *testing.T) {
+	t.Parallel()
+	exclude := func(paths ...string) func(*spec) { return func(s *spec) { s.Storage.Snapshots.Exclude = paths } }
+	s, _ := newSubject(t).runningAsync(exclude("data"))
+	uid := s.running()
+	s.change(exclude(".cache"))
+	s.eventually("the list in the Secret", func() bool { return string(read(s, s.moverSecret()).Data[mover.ExcludeFile]) == `[".cache"]` })
+	s.keeps(uid)
+
+	s.change(pause)
+	s.awaitKeeper(mover.TaskSave)
+	s.change(exclude("unreadable"))
+	s.eventually("a keeper with the list", func() bool {
+		return slices.Equal(s.movers(s.awaitKeeper(mover.TaskSave))[0].Exclude, []string{"unreadable"})
+	})
 }
 
 func TestCopyFromMountsOnlyAClaimThatAWorkspaceMayName(t *testing.T) {

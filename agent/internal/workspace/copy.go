@@ -23,8 +23,13 @@ func (p *pass) carriesFiles() bool {
 // recallCopy starts the copy's status from the last one.
 func (p *pass) recallCopy() {
 	p.Copy = homecopy.Carry(&p.Facts)
-	if p.Workspace.Spec.Storage.OnClaim() && !p.home.Bound() && !p.Copy.Settled {
-		p.Copy.Holds, p.Copy.InPlace = "", false
+	switch storage := p.Workspace.Spec.Storage; {
+	case storage.OnClaim() && !p.home.Bound():
+		if p.Copy.InPlace = false; !p.Copy.Settled {
+			p.Copy.Holds = ""
+		}
+	case storage.Async() && !storage.OnClaim() && (p.Pod == nil || state.NeverRan(p.Pod) || homecopy.Ended(p.Pod)):
+		p.Copy.InPlace = false // the files went with their pod
 	}
 }
 
@@ -116,6 +121,11 @@ func (p *pass) tendSettledHome(ctx context.Context) error {
 	if homecopy.Retired(p.Workspace.Spec.Copy.Role) || !p.home.Recorded() {
 		return nil
 	}
+	stranded, err := p.home.Stranded(ctx, true)
+	if err != nil {
+		return err
+	}
+	p.Copy.InPlace = p.Copy.InPlace && !stranded
 	return p.tendPausedHome(ctx)
 }
 
@@ -162,6 +172,9 @@ func (p *pass) settleAtRest(ctx context.Context, unprepared error) error {
 	}
 	if unprepared != nil {
 		return unprepared
+	}
+	if user := p.home.LastUser(); user != nil && spec.Copy.LeavingFor != 0 && !homecopy.CheckUser(&p.Copy, p.Workspace, *user) {
+		return p.dismissKeeper(ctx, nil)
 	}
 	// A source whose claim never got a volume may be leaving for that very reason.
 	onClaim := spec.Storage.OnClaim() && (!blank || spec.Copy.LeavingFor == 0)

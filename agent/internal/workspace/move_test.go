@@ -164,6 +164,42 @@ func TestRetiredCopyStopsAndRescues(t *testing.T) {
 	s.awaitFiles(snapshot("1"), true)
 }
 
+func TestSavedCopyAsksTheStoreOnceItIsRetired(t *testing.T) {
+	t.Parallel()
+	s, m := newSubject(t).runningAsync()
+	s.change(pause)
+	s.awaitKeeper(mover.TaskSave)
+	s.endKeeper(saved(1, snapshot("2")))
+	s.awaitFiles(snapshot("2"), true)
+	s.change(s.order(retired))
+	s.awaitKeeper(mover.TaskRescue)
+	s.awaitFiles(snapshot("2"), false)
+	m.say(mover.Status{Task: mover.TaskRescue, Epoch: 1, Phase: mover.PhaseDone, Settled: true})
+	s.awaitFiles(snapshot("2"), true)
+}
+
+func TestPausedHomeOfAnotherUserDoesNotMove(t *testing.T) {
+	t.Parallel()
+	s := newSubject(t).withHome(berth.StoragePerWorkspace).runningOnAVolume()
+	s.hold(func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+	editStatus(s, s.pod(), func(pod *corev1.Pod) {
+		pod.Status.ContainerStatuses[0].User = &corev1.ContainerUser{Linux: &corev1.LinuxContainerUser{UID: 1001}}
+	})
+	s.eventually("the uid on the claim", func() bool {
+		return strings.Contains(read(s, s.homeClaim()).Annotations["home.berth.dev/"+s.ws.Name], `"user":1001`)
+	})
+	s.release()
+	s.change(pause)
+	s.await(berth.WorkspacePaused, berth.ReasonPaused)
+	s.change(s.order(leaving))
+	s.awaitStatus("a refusal", func(status *member.AssignedWorkspaceStatus) bool {
+		return status.Copy.Stuck && strings.Contains(status.Copy.Problem, "runs as uid 1001")
+	})
+	if s.exists(s.keeper()) || s.ws.Status.Copy.Settled {
+		t.Error("there is a keeper, or the copy is settled")
+	}
+}
+
 func TestMoveWithoutFiles(t *testing.T) {
 	t.Parallel()
 	s := newSubject(t)
