@@ -1,12 +1,24 @@
 package moves
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
 	"time"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
+
+type program interface {
+	Start(ctx context.Context) error
+	Stop() error
+}
+
+// replace cuts off whatever the program is doing, its start included, and runs a new one.
+func replace(ctx context.Context, p program) error {
+	_ = p.Stop()
+	return p.Start(ctx)
+}
 
 // Each victim dies while a move is held at a step, and again a moment after the move is let go.
 func TestMoveOutlivesEveryProcess(t *testing.T) {
@@ -20,9 +32,9 @@ func TestMoveOutlivesEveryProcess(t *testing.T) {
 		name string
 		kill func(source string)
 	}{
-		{"the hub", func(string) { d.must(fleet.Hub.Start(d.ctx)) }},
-		{"the source's agent", func(source string) { d.must(fleet.Members[source].Start(d.ctx)) }},
-		{"the target's agent", func(source string) { d.must(fleet.Members[other(source)].Start(d.ctx)) }},
+		{"the hub", func(string) { d.must(replace(d.ctx, fleet.Hub)) }},
+		{"the source's agent", func(source string) { d.must(replace(d.ctx, fleet.Members[source])) }},
+		{"the target's agent", func(source string) { d.must(replace(d.ctx, fleet.Members[other(source)])) }},
 		{"the movers", func(string) {
 			for _, kubelet := range fleet.Kubelets {
 				for _, d := range desks {

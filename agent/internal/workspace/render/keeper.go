@@ -72,7 +72,12 @@ func Keeper(ws *member.AssignedWorkspace, storage *Storage, errand *Errand) *cor
 		preferNode(spec, ws.Spec.PreferredNode)
 	}
 	if !storage.Unbound {
-		// A cordon is just when the files have to be got off a node.
+		// A full node, or a cordon, is just when the files have to be got off it.
+		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range containers {
+				containers[i].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}
+			}
+		}
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 	}
 	if errand.Node == "" && ws.Spec.Storage.Type == berth.StorageCommon {
