@@ -63,7 +63,7 @@ func (s State) stopping(f *Facts) State {
 
 func (s State) starting(f *Facts) State {
 	source, target := s.On(s.Move.From), s.On(s.Move.To)
-	if arrived := f.Copies[target.Cluster]; f.established(arrived) && (!f.HasFiles || arrived.files().InPlace) {
+	if arrived := f.Copies[target.Cluster]; f.established(arrived) && f.complete(arrived) {
 		target.Arriving = false
 		return s.Put(*target).Put(retired(source)).step(berth.MoveSucceeded, "", f)
 	}
@@ -121,7 +121,7 @@ func (s State) tidy(f *Facts) State {
 	}
 	present := f.Copies[active.Cluster]
 	if present.Seen != nil {
-		active.Arriving = active.Arriving && !present.files().InPlace
+		active.Arriving = active.Arriving && !f.complete(present)
 		if active.Saved = ""; f.InHubStore && len(active.Reserved) == 0 && !active.Arriving && f.saved(present) {
 			active.Saved = f.Head
 		}

@@ -71,6 +71,9 @@ func (f *Facts) holdsHead(c Copy) bool { return f.Head != "" && c.files().Holds 
 // saved is true if the copy is stopped, and the head snapshot has all of its files.
 func (f *Facts) saved(c Copy) bool { return c.files().Settled && (!f.HasFiles || f.holdsHead(c)) }
 
+// complete is true if an active copy has all of its files, or is stopped and needs none.
+func (f *Facts) complete(c Copy) bool { return !f.HasFiles || c.files().InPlace || f.saved(c) }
+
 // established is true once an active copy needs no other.
 func (f *Facts) established(c Copy) bool {
 	switch {
