@@ -52,6 +52,7 @@ func TestAdmission(t *testing.T) {
 	t.Run("workspace defaults", s.testWorkspaceDefaults)
 	t.Run("a broken or absent kind", s.testBrokenKind)
 	t.Run("references", s.testReferences)
+	t.Run("others' homes", s.testOthersHomes)
 	t.Run("storage rules", s.testStorageRules)
 	t.Run("storage defaults", s.testStorageDefaults)
 	t.Run("Async homes", s.testAsyncRules)

@@ -48,6 +48,9 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	if err := s.checkOwner(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
+	if err := s.checkClaims(ctx, c.request.UserInfo, edit, f); err != nil {
+		return err
+	}
 	before, after := &edit.old.Spec.PodTemplate, &edit.next.Spec.PodTemplate
 	if !edit.created && !differ(before, after) && !edit.changesLayout() {
 		return nil // a pause or a resume never depends on the kind
