@@ -30,6 +30,9 @@ func (n *NetworkPolicy) AddFlags(flags *flag.FlagSet) {
 		if selects := peer.PodSelector != nil || peer.NamespaceSelector != nil; selects == (peer.IPBlock != nil) {
 			return errors.New("a peer must have either an ipBlock or selectors")
 		}
+		if peer.PodSelector != nil && peer.NamespaceSelector == nil {
+			return errors.New("a podSelector needs a namespaceSelector: alone it selects in the workspace's own namespace, where users label their pods")
+		}
 		n.AllowFrom = append(n.AllowFrom, peer)
 		return nil
 	})

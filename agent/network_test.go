@@ -8,12 +8,13 @@ import (
 
 func TestAllowFromTakesOnlyWholePeers(t *testing.T) {
 	for text, valid := range map[string]bool{
-		`{"podSelector":{}}`:                true,
-		`{"ipBlock":{"cidr":"10.0.0.0/8"}}`: true,
-		`{}`:                                false,
-		`monitoring`:                        false,
-		`{"podSelector":{"matchLabel":{"a":"b"}}}`:           false, // if the typo were dropped, it would select every pod
-		`{"podSelector":{},"ipBlock":{"cidr":"10.0.0.0/8"}}`: false,
+		`{"podSelector":{},"namespaceSelector":{}}`: true,
+		`{"podSelector":{}}`:                        false,
+		`{"ipBlock":{"cidr":"10.0.0.0/8"}}`:         true,
+		`{}`:                                        false,
+		`monitoring`:                                false,
+		`{"podSelector":{"matchLabel":{"a":"b"}},"namespaceSelector":{}}`: false, // if the typo were dropped, it would select every pod
+		`{"podSelector":{},"ipBlock":{"cidr":"10.0.0.0/8"}}`:              false,
 	} {
 		var policy NetworkPolicy
 		flags := flag.NewFlagSet("agent", flag.ContinueOnError)
