@@ -1,15 +1,18 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -71,11 +74,43 @@ func (s *scenario) awaitProbes(probes *atomic.Int64, more int64) {
 	})
 }
 
+// keepTabOpen creates a workspace, whose owner's browser sends it a request every second until the test ends.
+func (s *scenario) keepTabOpen(name, method string, kind option) (answered *atomic.Int64) {
+	s.jupyter(name, http.StatusOK, "idle")
+	s.create(name, on(east), kind, ownedBy(ownerName))
+	s.eventually("its URL", func() error {
+		if s.get(name).Status.URL == "" {
+			return fmt.Errorf("%s has none", name)
+		}
+		return nil
+	})
+	b, answered := s.browser(), new(atomic.Int64)
+	b.visit(s.linkFor(ownerName, name))
+	ctx, cancel := context.WithCancel(s.ctx)
+	request, err := http.NewRequestWithContext(ctx, method, s.get(name).Status.URL, nil)
+	var tab sync.WaitGroup
+	s.Cleanup(func() { cancel(); tab.Wait() })
+	s.must(err)
+	request.Header.Set("Sec-Fetch-Mode", "cors")
+	tab.Go(func() {
+		for seconds := time.Tick(time.Second); ctx.Err() == nil; <-seconds {
+			if response, err := b.Do(request.Clone(ctx)); err == nil {
+				if _ = response.Body.Close(); response.Header.Get("Origin-Agent-Cluster") != "" { // the workspace's own answer
+					answered.Add(1)
+				}
+			}
+		}
+	})
+	return answered
+}
+
 func hasNextPause(a berth.Activity) bool { return a.NextPause != nil }
 
 // The workspaces share one wait for the idle time.
 func TestOnlyIdleAndOverdueWorkspacesArePaused(t *testing.T) {
-	s := newScenario(t)
+	d := newEmptyDesk(t)
+	s := d.scenario
+	s.grant("berth-user", rbacv1.UserKind, ownerName)
 	jupyter := s.idleKind("jupyter", berth.ActivityProbe{Jupyter: &berth.JupyterProbe{LastActivity: true, PortID: "http"}})
 	script := s.idleKind("script", berth.ActivityProbe{PodExec: &berth.ExecProbe{Script: "#!/bin/sh\necho '{\"has_activity\": false}' >$OUTPUT_JSON_PATH"}})
 	limited := s.kind("limited", requesting("10m"))
@@ -85,7 +120,14 @@ func TestOnlyIdleAndOverdueWorkspacesArePaused(t *testing.T) {
 	idleProbes := s.jupyter("idle", http.StatusOK, "idle")
 	east.Pods.Set(s.namespace, "scripted", stack.Pod{Exec: stack.ExecIn(t.TempDir())})
 
-	// These two start first, so their time is up before that of the others.
+	// These start first, so their time is up before that of the others.
+	s.keepTabOpen("edited", http.MethodPut, jupyter)
+	polls := s.keepTabOpen("polled", http.MethodGet, jupyter)
+	s.run("a", on(east), script)
+	s.awaitTunnel(east, 1, 2)
+	shell := d.berth("exec", "a", "--", "sh", "-c", "echo open; exec sleep 170")
+	_, shellEnded := d.begin(shell)
+	defer func() { _ = shell.Process.Kill(); shellEnded() }()
 	s.run("busy", on(east), jupyter)
 	s.run("forbidden", on(east), jupyter)
 	s.create("scripted", on(east), script)
@@ -99,6 +141,9 @@ func TestOnlyIdleAndOverdueWorkspacesArePaused(t *testing.T) {
 	}
 	s.await("scripted", berth.WorkspacePaused, "had not been used for 16s")
 	s.await("limited", berth.WorkspacePaused, "had run for 16s")
+	if s.await("polled", berth.WorkspacePaused, "had not been used for 16s"); polls.Load() == 0 {
+		t.Error("no poll reached the workspace")
+	}
 
 	s.set("limited", paused(false))
 	s.set("idle", paused(false))
@@ -106,7 +151,7 @@ func TestOnlyIdleAndOverdueWorkspacesArePaused(t *testing.T) {
 		return a.Pause == nil && a.RunningSince > first.Time && a.LastProbe != nil
 	})
 	s.awaitProbes(idleProbes, 2)
-	for _, name := range []string{"idle", "limited", "busy", "forbidden"} {
+	for _, name := range []string{"idle", "limited", "busy", "forbidden", "edited", "a"} {
 		if ws := s.get(name); ws.Spec.Paused {
 			t.Errorf("%s was paused: %+v", name, ws.Status.Activity.Pause)
 		}

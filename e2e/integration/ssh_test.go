@@ -35,7 +35,8 @@ type desk struct {
 	dir, home string
 }
 
-func newDesk(t *testing.T) desk {
+// newEmptyDesk has no workspace yet.
+func newEmptyDesk(t *testing.T) desk {
 	d := desk{newScenario(t), t.TempDir(), t.TempDir()}
 	build := exec.CommandContext(d.ctx, "go", "build", "-ldflags", "-s -w", "-o", d.dir, "../../hub/cmd/berth", "../../agent/cmd/berth-ssh")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -52,13 +53,20 @@ func newDesk(t *testing.T) desk {
 		Exec: func(ctx context.Context, command agent.PodCommand) error {
 			// The server's copy goes to a directory of the test's, in place of the pod's volume.
 			command.Args = slices.Clone(command.Args)
-			command.Args[slices.IndexFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "/.berth") })] = tools
+			if i := slices.IndexFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "/.berth") }); i >= 0 {
+				command.Args[i] = tools
+			}
 			return run(ctx, command)
 		},
 		Logs: func(_ context.Context, options *corev1.PodLogOptions) (io.ReadCloser, error) {
 			return io.NopCloser(strings.NewReader(fmt.Sprintln(*options.TailLines, "lines of", options.Container))), nil
 		},
 	})
+	return d
+}
+
+func newDesk(t *testing.T) desk {
+	d := newEmptyDesk(t)
 	d.run("a", on(east))
 	d.eventually("the agent's tunnel", func() error {
 		if out, code := d.outcome(d.berth("exec", "a", "--", "true")); code != 0 {
@@ -206,6 +214,9 @@ func (d desk) copies() {
 	d.must(errors.Join(err, os.WriteFile(filepath.Join(d.dir, "config"), config, 0o600)))
 	host := "a." + d.namespace + ".berth"
 	d.expect(d.command("ssh", "-F", "config", host, "echo hello"), 0, "hello\n")
+	if settings, _ := d.outcome(d.command("ssh", "-F", "config", "-G", host)); !containsAll(settings, []string{"\npasswordauthentication no", "kbdinteractiveauthentication no"}) {
+		d.Errorf("the workspace may ask for a password:\n%s", settings)
+	}
 
 	file, err := os.Create(filepath.Join(d.dir, "out"))
 	d.must(err)
