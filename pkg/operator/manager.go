@@ -103,12 +103,23 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          debugLog(log),
 		BaseContext:       func(net.Listener) context.Context { return logr.NewContext(ctx, log) },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serving on %s: %w", listener.Addr(), err)
 	}
 	return nil
+}
+
+type connKey struct{}
+
+// ConnOf returns the connection on which [Serve] took the request, or nil.
+func ConnOf(r *http.Request) net.Conn {
+	conn, _ := r.Context().Value(connKey{}).(net.Conn)
+	return conn
 }
 
 // OnEveryReplica is a manager's runnable that does not wait for the lease. It starts once the caches

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"io"
@@ -16,37 +17,41 @@ import (
 type cork struct {
 	io.ReadWriteCloser
 
-	mu     sync.Mutex
-	corked bool
-	held   []byte
+	mu sync.Mutex
+	// held is nil unless writes are being gathered.
+	held *bytes.Buffer
 }
+
+var corkBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // gather passes on what write writes in one piece. A nil cork only calls it.
 func (c *cork) gather(write func() error) error {
 	if c == nil {
 		return write()
 	}
+	held, _ := corkBuffers.Get().(*bytes.Buffer)
+	defer corkBuffers.Put(held)
+	held.Reset()
 	c.mu.Lock()
-	c.corked = true
+	c.held = held
 	c.mu.Unlock()
 	err := write()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
-		_, err = c.ReadWriteCloser.Write(c.held)
+		_, err = c.ReadWriteCloser.Write(held.Bytes())
 	}
-	c.corked, c.held = false, c.held[:0]
+	c.held = nil
 	return err
 }
 
 func (c *cork) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.corked {
+	if c.held == nil {
 		return c.ReadWriteCloser.Write(p)
 	}
-	c.held = append(c.held, p...)
-	return len(p), nil
+	return c.held.Write(p)
 }
 
 // corks are those of one socket. Either may be nil.
@@ -83,6 +88,14 @@ func (c *corks) findBelow(conn net.Conn) {
 
 // Listen wraps the listener below a port's TLS, so that tunnels to it need fewer system calls.
 func Listen(listener net.Listener) net.Listener { return corkingListener{listener} }
+
+// Gather sends the TLS records that write causes with one system call, if the connection came from
+// [Listen]. Calls for one connection must not overlap.
+func Gather(conn net.Conn, write func() error) error {
+	var found corks
+	found.findBelow(conn)
+	return found.gather(write)
+}
 
 type corkingListener struct{ net.Listener }
 

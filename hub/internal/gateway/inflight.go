@@ -7,7 +7,7 @@ import (
 )
 
 // maxInFlight bounds the buffers that one user can pin with requests whose answers are never read.
-const maxInFlight = 512
+const maxInFlight = 256
 
 // inFlight counts each user's unfinished requests. The zero value is ready.
 type inFlight struct {

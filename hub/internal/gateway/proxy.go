@@ -16,6 +16,8 @@ import (
 
 	"github.com/berth-project/berth/hub/internal/access"
 	"github.com/berth-project/berth/hub/internal/idle/use"
+	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/tunnel"
 )
 
 type destinationKey struct{}
@@ -116,7 +118,7 @@ func (g *Gateway) forward(ctx context.Context, v *visit, r route, rest string) (
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
 	}
-	proxy.ServeHTTP(informationalFilter{v.w}, v.r.WithContext(context.WithValue(ctx, destinationKey{}, to)))
+	proxy.ServeHTTP(answerWriter{v.w, operator.ConnOf(v.r)}, v.r.WithContext(context.WithValue(ctx, destinationKey{}, to)))
 	switch {
 	case failure == nil || v.r.Context().Err() != nil:
 		return nil
@@ -132,17 +134,35 @@ func (g *Gateway) forward(ctx context.Context, v *visit, r route, rest string) (
 // discardLog takes the proxy's complaints of transfers that one side broke off.
 var discardLog = log.New(io.Discard, "", 0)
 
-// informationalFilter drops the headers of 1xx answers, which the proxy passes on without cleanResponse.
-type informationalFilter struct{ http.ResponseWriter }
+// answerWriter passes a workspace's answer to the browser.
+type answerWriter struct {
+	http.ResponseWriter
 
-func (f informationalFilter) WriteHeader(code int) {
-	if code < http.StatusOK {
-		clear(f.Header())
-	}
-	f.ResponseWriter.WriteHeader(code)
+	conn net.Conn
 }
 
-func (f informationalFilter) Unwrap() http.ResponseWriter { return f.ResponseWriter }
+// WriteHeader drops the headers of 1xx answers, which the proxy passes on without cleanResponse.
+func (w answerWriter) WriteHeader(code int) {
+	if code < http.StatusOK {
+		clear(w.Header())
+	}
+	w.ResponseWriter.WriteHeader(code)
+}
+
+// Write sends a whole frame of the tunnel with one system call, where TLS would make five.
+func (w answerWriter) Write(p []byte) (n int, err error) {
+	const tlsRecord = 16 << 10
+	if len(p) <= tlsRecord {
+		return w.ResponseWriter.Write(p)
+	}
+	err = tunnel.Gather(w.conn, func() (err error) {
+		n, err = w.ResponseWriter.Write(p)
+		return err
+	})
+	return n, err
+}
+
+func (w answerWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // watchedBody is a person's upload or download, which is use for as long as it moves.
 type watchedBody struct {
