@@ -29,7 +29,7 @@ const (
 )
 
 // defaultHome is not in the sample kinds, which must also work where no member has a StorageClass.
-const defaultHome = `{"spec": {"storage": {"type": "PerWorkspace", "storageClassName": "berth-local", "size": "1Gi"}}}`
+const defaultHome = `{"spec": {"storage": {"type": %q, "storageClassName": "berth-local", "size": "1Gi"}}}`
 
 // nextSteps takes the notebook's member.
 const nextSteps = `
@@ -54,6 +54,12 @@ Go into the JupyterLab. Your browser will warn of the certificate, which is from
 
   berth open notebook
   berth exec notebook -- ls
+
+Its home is Async, as is that of VS Code: it has snapshots, and follows it to the other member.
+
+  berth move notebook
+  berth snapshots notebook
+  berth create editor --kind codeserver && berth open editor
 
 Remove the clusters with: make demo-down
 `
@@ -90,13 +96,15 @@ func up(ctx context.Context) error {
 	members := []string{kindstack.East, kindstack.West}
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, member := range members {
-		group.Go(func() error { return stack.Cluster(member).LoadImages(groupCtx, kindstack.JupyterLabImage) })
+		group.Go(func() error {
+			return stack.Cluster(member).LoadImages(groupCtx, kindstack.JupyterLabImage, kindstack.CodeServerImage)
+		})
 	}
 	group.Go(func() error { return installBerth(groupCtx, stack, members) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	fmt.Println("==> Applying the class berth-local and the kinds jupyterlab and shell, and starting a JupyterLab")
+	fmt.Println("==> Applying the class berth-local and the kinds jupyterlab, codeserver and shell, and starting a JupyterLab")
 	workspace, err := startNotebook(ctx, stack)
 	if err != nil {
 		return err
@@ -124,14 +132,17 @@ func startNotebook(ctx context.Context, stack *kindstack.Stack) (*berth.Workspac
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range []string{"localstorage.yaml", "shell-kind.yaml", "jupyterlab-kind.yaml"} {
-		if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceDefault, file); err != nil {
+	if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceNone, "localstorage.yaml"); err != nil {
+		return nil, err
+	}
+	for name, home := range map[string]berth.StorageType{
+		"shell": berth.StoragePerWorkspace, "jupyterlab": berth.StorageAsync, "codeserver": berth.StorageAsync,
+	} {
+		if err := kindstack.ApplySample(ctx, hub, metav1.NamespaceNone, name+"-kind.yaml"); err != nil {
 			return nil, err
 		}
-	}
-	for _, name := range []string{"shell", "jupyterlab"} {
 		kind := &berth.WorkspaceKind{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if err := hub.Patch(ctx, kind, client.RawPatch(types.MergePatchType, []byte(defaultHome))); err != nil {
+		if err := hub.Patch(ctx, kind, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, defaultHome, home))); err != nil {
 			return nil, fmt.Errorf("giving the kind %s a default home: %w", name, err)
 		}
 	}

@@ -309,11 +309,7 @@ func (h home) awaitGone(t *testing.T, name string) {
 // deleteWithClaim holds the claim for a while, as its step is otherwise too short to be seen.
 func (h home) deleteWithClaim(t *testing.T, w *berth.Workspace) {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: w.Status.Storage.ClaimName}}
-	must(t, h.patch(t.Context(), east, claim, `{"metadata": {"finalizers": ["kubernetes.io/pvc-protection", "example.com/hold"]}}`))
-	release := func() {
-		must(t, client.IgnoreNotFound(h.patch(context.WithoutCancel(t.Context()), east, claim, `{"metadata": {"finalizers": null}}`)))
-	}
-	t.Cleanup(release)
+	release := h.holdClaim(t, east, claim)
 	h.berth(t, "delete", w.Name, "--wait=false")
 	wantInMessage(t, h.await(t, w.Name, berth.WorkspaceTerminating, cleaningUp), claim.Name)
 	release()

@@ -81,7 +81,7 @@ func (s *suite) testOwnSample(t *testing.T) {
 	m.wantCellOutput(t, m.await(t, "notebook", berth.WorkspaceRunning), "print(6 * 7)", "42")
 }
 
-// cordonWest sends the test's workspaces to east, which alone has the JupyterLab image.
+// cordonWest sends the test's workspaces to east.
 func (s *suite) cordonWest(t *testing.T) {
 	set := func(ctx context.Context, unschedulable bool) error {
 		patch := fmt.Appendf(nil, `{"spec": {"unschedulable": %t}}`, unschedulable)

@@ -41,12 +41,20 @@ type suite struct {
 	proxy   *proxy
 }
 
+type step struct {
+	name string
+	run  func(*testing.T)
+}
+
+func runSteps(t *testing.T, steps []step) {
+	for _, step := range steps {
+		t.Run(step.name, step.run)
+	}
+}
+
 func TestBerth(t *testing.T) {
 	s := start(t)
-	for _, test := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
+	runSteps(t, []step{
 		{"Network", s.testNetwork},
 		{"PodSecurity", s.testPodSecurity},
 		{"Lifecycle", s.testLifecycle},
@@ -54,12 +62,11 @@ func TestBerth(t *testing.T) {
 		{"KubeflowSample", s.testKubeflowSample},
 		{"OwnSample", s.testOwnSample},
 		{"Kubelet", s.testKubelet},
+		{"People", s.testPeople},
 		{"Outages", s.testOutages},
 		// Last, since a node that restarts forgets the blocked paths.
 		{"Storage", s.testStorage},
-	} {
-		t.Run(test.name, test.run)
-	}
+	})
 }
 
 func start(t *testing.T) *suite {
@@ -93,16 +100,21 @@ func start(t *testing.T) *suite {
 		must(t, s.Block(ctx, path.from, path.to))
 	}
 	s.proxy = startProxy(t, s.gateway(t), s.Cluster(hub).Address(kindstack.HubPort))
+	oidcValues := s.startProvider(t)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.Cluster(east).LoadImages(ctx, kindstack.JupyterLabImage) })
-	group.Go(func() error { return s.install(ctx) })
+	group.Go(func() error {
+		return s.Cluster(west).LoadImages(ctx, kindstack.JupyterLabImage, kindstack.CodeServerImage)
+	})
+	group.Go(func() error { return s.addClientSecret(ctx) })
+	group.Go(func() error { return s.install(ctx, oidcValues) })
 	must(t, group.Wait())
 	return s
 }
 
-func (s *suite) install(ctx context.Context) error {
-	if err := s.Install(ctx); err != nil {
+func (s *suite) install(ctx context.Context, values string) error {
+	if err := s.Install(ctx, "--values", values); err != nil {
 		return err
 	}
 	for _, member := range []string{east, west} {
