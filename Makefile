@@ -70,7 +70,7 @@ images: ## Build Berth's image, and the workspace and node images that kind clus
 	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent ./agent/cmd/berth-mover
 	for arch in $(SSH_ARCHITECTURES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/image/berth-ssh-$$arch ./agent/cmd/berth-ssh || exit; done
 	install -m 644 $(or $(CA_BUNDLE),$(error Set CA_BUNDLE to a file of CA roots)) bin/image/ca-certificates.crt
-	restic=$$(GOOS=linux e2e/testbed/tool --path restic) && install -m 755 "$$restic" bin/image/restic
+	restic=$$(GOOS=linux e2e/testbed/tool --path restic) && deploy/stage-program "$$restic" bin/image/root
 	chmod 755 bin/image/berth-*
 	source e2e/testbed/lib.sh && build_image $(IMAGE) $(VERSION) -f deploy/Dockerfile bin/image
 
