@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/berth-project/berth/e2e/internal/idp"
@@ -36,6 +37,7 @@ func (s *suite) newBrowser(t *testing.T) browser {
 	if err := chromedp.Do(ctx); err != nil {
 		t.Fatalf("starting Chromium, which must be on the PATH: %v", err)
 	}
+	go acceptDialogs(ctx)
 	b := browser{t, ctx}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -43,6 +45,17 @@ func (s *suite) newBrowser(t *testing.T) browser {
 		}
 	})
 	return b
+}
+
+// acceptDialogs answers a page that asks whether to leave it.
+func acceptDialogs(ctx context.Context) {
+	for _, err := range chromedp.Events(ctx, page.JavascriptDialogOpening) {
+		if err != nil {
+			return
+		}
+		// If this fails, so does the step that waits for it.
+		_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+	}
 }
 
 func (b browser) do(what string, steps ...chromedp.Action[chromedp.Void]) {

@@ -42,6 +42,7 @@ func (m team) refused(t *testing.T, args []string, parts ...string) {
 func (p people) testThereAndBack(t *testing.T) {
 	w := p.await(t, notebook, berth.WorkspaceRunning)
 	url := w.Status.URL
+	p.wantOutput(t, w, "mkdir -p .jupyter; touch .jupyter/migrated", "") // or Jupyter writes it at its next start
 	b := p.newBrowser(t)
 	for _, target := range []string{west, east} {
 		source := p.disk(t, w)
