@@ -85,7 +85,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	options.MemberGrace = cmp.Or(options.MemberGrace, DefaultMemberGrace)
 	for _, listener := range []net.Listener{options.Port, options.Webhook, options.Status} {
 		if listener != nil {
-			defer listener.Close() //nolint:errcheck // It is usually closed already.
+			defer listener.Close()
 		}
 	}
 	if err := options.validate(); err != nil {

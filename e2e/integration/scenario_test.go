@@ -85,7 +85,7 @@ func (s *scenario) throughout(period time.Duration, what string, check func() er
 	var broken error
 	_ = stack.Until(s.ctx, period, func() error {
 		if broken = check(); broken != nil {
-			return nil
+			return nil //nolint:nilerr // It ends the wait, and is reported below.
 		}
 		return errors.New("it holds")
 	})

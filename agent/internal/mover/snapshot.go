@@ -81,7 +81,7 @@ func (m *mover) surveyAfresh(ctx context.Context, window files.Window) (survey f
 			return survey, 0, err
 		}
 		if touched || len(survey.Doubtful) == 0 || survey.Unreadable != nil {
-			return survey, from, nil
+			return survey, from, nil //nolint:nilerr // The survey carries what could not be read.
 		}
 		m.volume.Touch(survey.Doubtful)
 	}

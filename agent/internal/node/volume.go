@@ -48,7 +48,7 @@ func (k keeper) Reconcile(ctx context.Context, volume *member.LocalVolume) (reco
 	result, status := reconcile.Result{RequeueAfter: lookAgain}, volume.Status
 	switch err := k.carryOut(ctx, volume); {
 	case ctx.Err() != nil:
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // A daemon that is stopping has no problem to report.
 	case err != nil:
 		status.Problem, result.RequeueAfter = operator.Truncate(err.Error(), maxProblem), retryProblem
 	case volume.Spec.Wipe:

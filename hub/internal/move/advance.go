@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -89,7 +90,7 @@ func (s State) trouble(f *Facts, patience time.Duration, members ...string) stri
 	if f.Objection != "" {
 		return f.Objection
 	}
-	var waitingFor string
+	var waitingFor strings.Builder
 	for _, name := range members {
 		c := f.Copies[name]
 		switch {
@@ -104,11 +105,11 @@ func (s State) trouble(f *Facts, patience time.Duration, members ...string) stri
 		case c.Seen.State == berth.WorkspaceError && (name == s.Move.To || c.Seen.Reason == berth.ReasonHomeLost):
 			return fmt.Sprintf("On %s: %s", name, c.Seen.StateMessage)
 		default:
-			waitingFor += fmt.Sprintf(". On %s: %s", name, cmp.Or(c.Seen.Copy.Problem, c.Seen.StateMessage))
+			fmt.Fprintf(&waitingFor, ". On %s: %s", name, cmp.Or(c.Seen.Copy.Problem, c.Seen.StateMessage))
 		}
 	}
 	if f.Stalled >= patience {
-		return fmt.Sprintf("%s made no progress for %.0f minutes%s", s.Move.Step, patience.Minutes(), waitingFor)
+		return fmt.Sprintf("%s made no progress for %.0f minutes%s", s.Move.Step, patience.Minutes(), waitingFor.String())
 	}
 	return ""
 }

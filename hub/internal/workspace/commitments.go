@@ -28,7 +28,7 @@ type commitment struct {
 	writtenAt      time.Time
 	writtenVersion string
 	// storeFailure is why the store's record could not follow the status, the last time.
-	storeFailure error
+	storeFailure string
 	// progress marks how far a move has come, and progressAt is when that last changed.
 	progress   string
 	progressAt time.Time
@@ -117,10 +117,10 @@ func (c *commitments) isBehind(ws client.Object) bool {
 }
 
 func (c *commitments) followed(ws client.Object, failure error) {
-	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) { made.storeFailure = failure })
+	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) { made.storeFailure = textOf(failure) })
 }
 
-func (c *commitments) storeFailure(ws client.Object) error { return c.of(ws).storeFailure }
+func (c *commitments) storeFailure(ws client.Object) string { return c.of(ws).storeFailure }
 
 // stalled returns how long a move's progress has been the same.
 func (c *commitments) stalled(ws client.Object, progress string) time.Duration {

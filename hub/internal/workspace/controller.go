@@ -116,7 +116,7 @@ func (p *plan) nextLook(again time.Duration, recorded *plan) time.Duration {
 	case !slices.Equal(p.sites(), recorded.sites()):
 		// Until the cache has the placement, a change in its member's health does not wake the workspace.
 		again = time.Second
-	case p.storeFailure != nil, p.inFlight() && !p.overdue:
+	case p.storeFailure != "", p.inFlight() && !p.overdue:
 		again = deliveryPatience
 	}
 	if again == 0 || p.lookAgain == 0 {

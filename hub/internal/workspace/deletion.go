@@ -12,9 +12,9 @@ import (
 // planDeletion orders every copy removed. The home's credentials end first.
 func (r *reconciler) planDeletion(ctx context.Context, p *plan) error {
 	if p.record != nil {
-		p.storeFailure = r.homes.Delete(ctx, p.record)
+		p.storeFailure = textOf(r.homes.Delete(ctx, p.record))
 	}
-	if p.storeFailure != nil && (p.workspace.Spec.Storage.InHubStore() || home.Needed(p.workspace)) {
+	if p.storeFailure != "" && (p.workspace.Spec.Storage.InHubStore() || home.Needed(p.workspace)) {
 		p.blocked = storeUnavailable(p.storeFailure)
 	}
 	for _, placement := range p.state().Placements {

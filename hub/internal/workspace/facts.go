@@ -74,15 +74,15 @@ func (r *reconciler) copyOn(ctx context.Context, p *plan, name string) (move.Cop
 
 // progressOf changes whenever a move gets further. A problem that is retried is no progress.
 func progressOf(m *berth.Move, f *move.Facts) string {
-	mark := fmt.Sprint(m.Epoch, m.Step)
+	marks := []string{fmt.Sprint(m.Epoch, m.Step)}
 	for _, name := range []string{m.From, m.To} {
 		// A transfer may wait long for its turn. One that hangs becomes a problem.
 		if seen := f.Copies[name].Seen; seen != nil && seen.Copy.Problem == "" && seen.Copy.Progress != "" {
-			mark += seen.Copy.Progress
+			marks = append(marks, seen.Copy.Progress)
 			if m.Step == berth.MoveCopying {
 				return f.Now.String()
 			}
 		}
 	}
-	return mark
+	return sentences(marks...)
 }

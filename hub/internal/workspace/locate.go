@@ -100,7 +100,7 @@ func (r *reconciler) locate(ctx context.Context, p *plan) error {
 			return nil
 		}
 	}
-	if p.record != nil || p.storeFailure != nil {
+	if p.record != nil || p.storeFailure != "" {
 		return nil
 	}
 	return r.adopt(ctx, p)

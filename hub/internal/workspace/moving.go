@@ -18,19 +18,19 @@ func judgeMove(p *plan) verdict {
 		berth.MoveStopping: "stopping, and storing its last changes",
 		berth.MoveStarting: "starting there",
 	}[m.Step]
-	message := fmt.Sprintf("Moving from %s to %s: %s", m.From, m.To, doing)
+	parts := []string{fmt.Sprintf("Moving from %s to %s: %s", m.From, m.To, doing)}
 	for _, name := range []string{m.From, m.To} {
 		switch c := p.facts.Copies[name]; {
 		case c.Reach == move.Awaited:
 			return verdict{}
 		case c.Seen == nil:
 		case c.Seen.Copy.Problem != "" || c.Seen.Copy.Progress != "":
-			message += fmt.Sprintf(". On %s: %s", name, cmp.Or(c.Seen.Copy.Problem, c.Seen.Copy.Progress))
+			parts = append(parts, fmt.Sprintf("On %s: %s", name, cmp.Or(c.Seen.Copy.Problem, c.Seen.Copy.Progress)))
 		case name == m.To && c.Seen.State == berth.WorkspacePending:
-			message += fmt.Sprintf(". On %s: %s", name, c.Seen.StateMessage)
+			parts = append(parts, fmt.Sprintf("On %s: %s", name, c.Seen.StateMessage))
 		}
 	}
-	return verdict{berth.WorkspaceMoving, berth.ReasonMoving, message}
+	return verdict{berth.WorkspaceMoving, berth.ReasonMoving, sentences(parts...)}
 }
 
 // leftBehind says what keeps an earlier copy from being put away.

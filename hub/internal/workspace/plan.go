@@ -49,9 +49,9 @@ type plan struct {
 	requests  operation.Requests
 	operation *berth.WorkspaceOperation
 
-	// record is the store's, if it has one and storeFailure is nil. recordLost is true if it should have.
+	// record is the store's, if it has one and there is no storeFailure. recordLost is true if it should have.
 	record       *store.Record
-	storeFailure error
+	storeFailure string
 	recordLost   bool
 	// unconfirmed is true while neither a record nor the active copy bears out a status that has other copies.
 	unconfirmed bool

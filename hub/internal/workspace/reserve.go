@@ -23,7 +23,7 @@ func (r *reconciler) reserve(ctx context.Context, p *plan) error {
 		return nil
 	}
 	if p.blocked != nil {
-		return nil
+		return p.blocked
 	}
 	if err := r.takeDefaultStorage(ctx, p); err != nil {
 		return err

@@ -28,7 +28,7 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 	if next := state.Advance(f); !equality.Semantic.DeepEqual(next, state) {
 		return next, nil
 	}
-	if p.note = leftBehind(p); p.storeFailure != nil || p.recordLost || p.unconfirmed {
+	if p.note = leftBehind(p); p.storeFailure != "" || p.recordLost || p.unconfirmed {
 		return state, nil
 	}
 	op, reach := p.operation, f.Copies[p.placement.Cluster].Reach
@@ -74,8 +74,8 @@ func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {
 	if target == nil {
 		return "", nil
 	}
-	if failure := r.commitments.storeFailure(ws); failure != nil {
-		return "The hub's store failed: " + failure.Error(), nil
+	if failure := r.commitments.storeFailure(ws); failure != "" {
+		return "The hub's store failed: " + failure, nil
 	}
 	if p.blocked != nil && !p.lacksRoom() {
 		return p.blocked.message, nil

@@ -18,8 +18,16 @@ func (p *plan) mayUseStore() bool {
 	return storage.InHubStore() || (storage.Persistent() && !storage.Async())
 }
 
-func storeUnavailable(err error) *blockedError {
-	return waitFor(berth.ReasonStoreUnavailable, "Waiting for the hub's store; check its volume or bucket: "+err.Error())
+func storeUnavailable(failure string) *blockedError {
+	return waitFor(berth.ReasonStoreUnavailable, "Waiting for the hub's store; check its volume or bucket: "+failure)
+}
+
+// textOf is for a failure of the store, which a pass shows and works around.
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 // readRecord finds what the store knows of the home. A workspace that has a member runs on without that.
@@ -29,9 +37,9 @@ func (r *reconciler) readRecord(ctx context.Context, p *plan) error {
 		return nil
 	}
 	record, err := r.homes.Of(ctx, ws)
-	switch p.storeFailure = err; {
+	switch p.storeFailure = textOf(err); {
 	case err != nil && p.placement == nil:
-		return storeUnavailable(err)
+		return storeUnavailable(p.storeFailure)
 	case record == nil:
 		return nil
 	case home.Lasting(record) != ws.Spec.Storage.Async() && ws.DeletionTimestamp.IsZero():
@@ -52,12 +60,12 @@ func (r *reconciler) readRecord(ctx context.Context, p *plan) error {
 // the files would take for an empty home. A copy that does have them may fill a new one.
 func (r *reconciler) checkRecord(p *plan) error {
 	ws := p.workspace
-	if p.recordLost = false; p.placement == nil || p.record != nil || p.storeFailure != nil || !p.mayUseStore() {
+	if p.recordLost = false; p.placement == nil || p.record != nil || p.storeFailure != "" || !p.mayUseStore() {
 		return nil
 	}
-	wentBack := p.state().At(berth.MoveFailed) && p.move.From == p.placement.Cluster && ws.Spec.Storage.OnClaim()
+	wentBack := p.placement.Arriving && p.state().At(berth.MoveFailed) && p.move.From == p.placement.Cluster && ws.Spec.Storage.OnClaim()
 	hadSnapshots := ws.Spec.Storage.InHubStore() && ws.Status.Snapshots.Head != nil
-	if p.recordLost = (p.placement.Arriving || hadSnapshots) && !(wentBack && p.placement.Arriving) && !r.hasFiles(p); !p.recordLost {
+	if p.recordLost = (p.placement.Arriving || hadSnapshots) && !wentBack && !r.hasFiles(p); !p.recordLost {
 		return nil
 	}
 	return &blockedError{berth.WorkspaceError, berth.ReasonHomeLost, fmt.Sprintf(
@@ -90,7 +98,7 @@ func (p *plan) lists(id berth.SnapshotID) bool {
 
 // followStatus brings the record up to the status that has just been written.
 func (r *reconciler) followStatus(ctx context.Context, p *plan) error {
-	if !p.mayUseStore() || p.placement == nil || p.storeFailure != nil || p.recordLost || p.unconfirmed || !p.workspace.DeletionTimestamp.IsZero() {
+	if !p.mayUseStore() || p.placement == nil || p.storeFailure != "" || p.recordLost || p.unconfirmed || !p.workspace.DeletionTimestamp.IsZero() {
 		return nil
 	}
 	return r.homes.Follow(ctx, p.workspace, p.record, p.asked())

@@ -64,7 +64,7 @@ func settleHolders(before, r *store.Record) error {
 		if holder == (store.Holder{}) {
 			continue
 		}
-		known := holder == before.Incoming || (holder == before.Active && holder == r.Active)
+		known := holder == before.Incoming || (holder == r.Active && r.Active == before.Active)
 		if !known && holder.Epoch <= before.LastEpoch {
 			return store.ErrConflict.Errorf("member %s needs an epoch above %d for home %s, not %d", holder.Member, before.LastEpoch, r.ID, holder.Epoch)
 		}

@@ -126,7 +126,7 @@ func (f *fixture) documented(containing string, env ...string) string {
 	}
 	cmd := exec.CommandContext(f.Context(), "sh", "-euc", blocks[i][1])
 	cmd.Dir = f.TempDir()
-	cmd.Env = append(env, "PATH="+filepath.Dir(f.config.Restic)+":"+os.Getenv("PATH"), "HOME="+f.TempDir())
+	cmd.Env = append(slices.Clone(env), "PATH="+filepath.Dir(f.config.Restic)+":"+os.Getenv("PATH"), "HOME="+f.TempDir())
 	f.output(cmd)
 	return cmd.Dir
 }

@@ -48,7 +48,7 @@ func fill(dir string, size int) error {
 
 // likeAContainer gives the test a /dev without loop devices, and returns a read-only view of the root.
 func likeAContainer(t *testing.T) Tools {
-	host, err := os.MkdirTemp("", "host") // not the test's directory, which is removed with all under it
+	host, err := os.MkdirTemp("", "host") //nolint:usetesting // The test's directory is removed with all that is mounted under it.
 	must(t, err)
 	t.Cleanup(func() { must(t, errors.Join(unix.Unmount(host, unix.MNT_DETACH), os.Remove(host))) })
 	must(t, unix.Mount("/", host, "", unix.MS_BIND|unix.MS_REC, ""))
