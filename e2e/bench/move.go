@@ -57,7 +57,8 @@ func measureMove(ctx context.Context, r *rig, details io.Writer) (_ figures, err
 	if err != nil {
 		return nil, err
 	}
-	if err := b.start(ctx, "moved", &berth.WorkspaceStorage{Type: berth.StorageAsync, StorageClassName: homestack.Class, Size: new(resource.MustParse("100Gi"))}); err != nil {
+	size := resource.NewQuantity(int64(r.homeMiB)<<21, resource.BinarySI)
+	if err := b.start(ctx, "moved", &berth.WorkspaceStorage{Type: berth.StorageAsync, StorageClassName: homestack.Class, Size: size}); err != nil {
 		return nil, err
 	}
 	tree := homeTree{files: r.homeFiles, bytes: int64(r.homeMiB) << 20}
