@@ -63,6 +63,11 @@ type MemberClusterSpec struct {
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
+	// autoscaling says that the member adds nodes by itself. It is then given workspaces that fit none of
+	// its present nodes, when no member's do.
+	// +optional
+	Autoscaling Autoscaling `json:"autoscaling,omitzero"`
+
 	// defaults fit workspaces to this member. Changing them restarts nothing.
 	// +optional
 	Defaults MemberDefaults `json:"defaults,omitzero"`

@@ -19,6 +19,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Workspace{}, &WorkspaceList{},
 		&WorkspaceKind{}, &WorkspaceKindList{},
 		&WorkspaceOperation{}, &WorkspaceOperationList{},
+		&WorkspaceQuota{}, &WorkspaceQuotaList{},
 		&MemberCluster{}, &MemberClusterList{},
 		&LocalStorage{}, &LocalStorageList{},
 	)

@@ -58,6 +58,8 @@ const (
 	ReasonPlaced           = "Placed"
 	ReasonAdopted          = "Adopted"
 	ReasonNoMemberFits     = "NoMemberFits"
+	ReasonOverQuota        = "OverQuota"
+	ReasonQueued           = "Queued"
 	ReasonAwaitingMembers  = "AwaitingMembers"
 	ReasonKindNotFound     = "KindNotFound"
 	ReasonInvalidOptions   = "InvalidOptions"

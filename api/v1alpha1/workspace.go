@@ -96,6 +96,11 @@ type WorkspaceSpec struct {
 	// longer meets it is moved, if its home can be.
 	// +optional
 	Placement PlacementPolicy `json:"placement,omitzero"`
+
+	// priority orders the workspaces that wait; higher goes first. Defaults to the kind's, and may exceed
+	// that only up to the maxPriority of the namespace's WorkspaceQuota.
+	// +optional
+	Priority *Priority `json:"priority,omitempty"`
 }
 
 // Sharing names the people whom a workspace is shared with. Each also needs a role in its namespace.
@@ -258,6 +263,16 @@ type PlacementPolicy struct {
 	// clusterSelector picks MemberClusters by their labels. If omitted, all match.
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// preferredClusters raise the score of some members. Defaults to the kind's. Changing it moves nothing.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	PreferredClusters []PreferredCluster `json:"preferredClusters,omitempty"`
+
+	// strategy is Spread or Pack. Defaults to the kind's, then to Spread. Changing it moves nothing.
+	// +optional
+	Strategy PlacementStrategy `json:"strategy,omitempty"`
 
 	// tolerations let the workspace onto members that have taints.
 	// +optional

@@ -91,11 +91,13 @@ const (
 	PauseIdle PauseReason = "Idle"
 	// PauseMaxRunTime follows the kind's maxRunSeconds.
 	PauseMaxRunTime PauseReason = "MaxRunTime"
+	// PausePreempted follows the kind's scheduling.preemptibleAfterIdleSeconds.
+	PausePreempted PauseReason = "Preempted"
 )
 
 // AutomaticPause is a pause that the hub makes by itself.
 type AutomaticPause struct {
-	// reason is Idle or MaxRunTime.
+	// reason is Idle, MaxRunTime or Preempted.
 	// +required
 	Reason PauseReason `json:"reason"`
 

@@ -38,11 +38,13 @@ const (
 	MoveResumed MoveCause = "Resumed"
 	// MoveFailover leaves a silent member, and starts from the last snapshot.
 	MoveFailover MoveCause = "Failover"
+	// MoveNotStarted leaves a member that did not start the pod in time, and holds none of its files.
+	MoveNotStarted MoveCause = "NotStarted"
 )
 
 // Move describes a change of member.
 type Move struct {
-	// cause is Requested, Unfit, Resumed or Failover.
+	// cause is Requested, Unfit, Resumed, Failover or NotStarted.
 	// +required
 	Cause MoveCause `json:"cause"`
 
@@ -69,6 +71,13 @@ type Move struct {
 	// epoch is the epoch of the copy on that member. No later copy has the same one.
 	// +optional
 	Epoch int64 `json:"epoch,omitempty"`
+
+	// tried lists, for the cause NotStarted, the members that did not start this generation of the spec.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=63
+	Tried []string `json:"tried,omitempty"`
 
 	// step is Copying, Stopping, Starting, Succeeded or Failed.
 	// +required

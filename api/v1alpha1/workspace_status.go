@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -66,6 +67,14 @@ type WorkspaceStatus struct {
 	// +listMapKey=cluster
 	// +kubebuilder:validation:MaxItems=16
 	Placements []Placement `json:"placements,omitempty"`
+
+	// reservedStorage is what a persistent managed home counts for in quotas, from its first placement.
+	// +optional
+	ReservedStorage *resource.Quantity `json:"reservedStorage,omitempty"`
+
+	// overtaken is true while the workspace waits, and so many later ones have passed it that room is kept for it.
+	// +optional
+	Overtaken bool `json:"overtaken,omitempty"`
 
 	// conditions are Scheduled, StorageReady, Ready and, for an Async home, Saved.
 	// +optional
@@ -148,6 +157,11 @@ type Placement struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Node string `json:"node,omitempty"`
+
+	// nodePool is set in place of node while the room is on a node that the member's autoscaler is to add.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	NodePool string `json:"nodePool,omitempty"`
 
 	// reserved is the room held for the pod, and for local volumes that are yet to be made. Absent while the workspace is paused.
 	// +optional

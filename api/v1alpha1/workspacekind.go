@@ -52,6 +52,10 @@ type WorkspaceKindSpec struct {
 	// +optional
 	Storage *WorkspaceStorage `json:"storage,omitempty"`
 
+	// scheduling says where, and in what order, workspaces of this kind start.
+	// +optional
+	Scheduling KindScheduling `json:"scheduling,omitzero"`
+
 	// activityRules are idle policies, in order. The first that matches decides.
 	// +optional
 	// +listType=atomic

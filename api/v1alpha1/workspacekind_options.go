@@ -1,6 +1,9 @@
 package v1alpha1
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // KindOptions are the two menus that a kind's workspaces pick from.
 type KindOptions struct {
@@ -81,6 +84,11 @@ type PodOption struct {
 	// spec is what the entry does to the pod. It cannot change while any workspace picks the entry.
 	// +required
 	Spec PodSpec `json:"spec"`
+
+	// clusterSelector limits the size to the MemberClusters that have these labels, besides the kind's own
+	// limit. If omitted, all match. Changing it moves nothing that runs.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 }
 
 // OptionSpawner says how a menu's entry is shown to people.

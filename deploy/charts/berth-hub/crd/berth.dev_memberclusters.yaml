@@ -76,6 +76,95 @@ spec:
           spec:
             description: spec says what the member may be given.
             properties:
+              autoscaling:
+                description: |-
+                  autoscaling says that the member adds nodes by itself. It is then given workspaces that fit none of
+                  its present nodes, when no member's do.
+                properties:
+                  nodePools:
+                    description: nodePools are the groups that can grow. A node belongs
+                      to the first whose labels it has.
+                    items:
+                      description: NodePool is a group of like nodes that can grow.
+                      properties:
+                        allocatable:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: allocatable is what a new node has left for
+                            workspaces once its DaemonSets run. pods defaults to 110.
+                          maxProperties: 32
+                          minProperties: 1
+                          type: object
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: labels are those that every node of the pool
+                            has. If omitted, every node belongs to it.
+                          maxProperties: 64
+                          type: object
+                        maxNodes:
+                          description: maxNodes is the most nodes that the pool can
+                            have, the present ones included.
+                          format: int32
+                          maximum: 10000
+                          minimum: 1
+                          type: integer
+                        name:
+                          description: name identifies the pool in status and in explanations.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        taints:
+                          description: taints are those of a new node.
+                          items:
+                            description: |-
+                              The node this Taint is attached to has the "effect" on
+                              any pod that does not tolerate the Taint.
+                            properties:
+                              effect:
+                                description: |-
+                                  Required. The effect of the taint on pods
+                                  that do not tolerate the taint.
+                                  Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                                type: string
+                              key:
+                                description: Required. The taint key to be applied
+                                  to a node.
+                                type: string
+                              timeAdded:
+                                description: TimeAdded represents the time at which
+                                  the taint was added.
+                                format: date-time
+                                type: string
+                              value:
+                                description: The taint value corresponding to the
+                                  taint key.
+                                type: string
+                            required:
+                            - effect
+                            - key
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - allocatable
+                      - maxNodes
+                      - name
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - nodePools
+                type: object
               defaults:
                 description: defaults fit workspaces to this member. Changing them
                   restarts nothing.

@@ -4944,6 +4944,55 @@ spec:
                             items:
                               description: PodOption is an entry of the size menu.
                               properties:
+                                clusterSelector:
+                                  description: |-
+                                    clusterSelector limits the size to the MemberClusters that have these labels, besides the kind's own
+                                    limit. If omitted, all match. Changing it moves nothing that runs.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
                                 id:
                                   description: id is the key that workspaces use.
                                   maxLength: 256
@@ -8554,6 +8603,161 @@ spec:
                 - options
                 - ports
                 - volumeMounts
+                type: object
+              scheduling:
+                description: scheduling says where, and in what order, workspaces
+                  of this kind start.
+                properties:
+                  clusterSelector:
+                    description: clusterSelector limits the kind to the MemberClusters
+                      that have these labels. If omitted, all match.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  preemptibleAfterIdleSeconds:
+                    description: |-
+                      preemptibleAfterIdleSeconds lets the hub pause a workspace that has not been used for this long, when
+                      one of a higher priority needs its room. It needs podTemplate.activityProbe, which then runs at
+                      least once a minute. If omitted, none is paused for another.
+                    format: int32
+                    minimum: 16
+                    type: integer
+                  preferredClusters:
+                    description: preferredClusters apply to workspaces that have none
+                      of their own.
+                    items:
+                      description: PreferredCluster raises the score of some members.
+                      properties:
+                        cluster:
+                          description: cluster names a MemberCluster.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: selector picks MemberClusters by their labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        weight:
+                          description: |-
+                            weight is added to the score, to which load gives from 0 to 100. Of several entries that match a
+                            member, the highest counts.
+                          format: int32
+                          maximum: 100
+                          minimum: 1
+                          type: integer
+                      required:
+                      - weight
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of cluster and selector
+                        rule: has(self.cluster) != has(self.selector)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  priority:
+                    description: priority is that of workspaces which set none. Defaults
+                      to 0.
+                    format: int32
+                    maximum: 1000
+                    minimum: -1000
+                    type: integer
+                  startTimeoutSeconds:
+                    description: |-
+                      startTimeoutSeconds is how long a member has to start a pod before a workspace that no data ties
+                      there is tried on another. Defaults to 600.
+                    format: int32
+                    minimum: 5
+                    type: integer
+                  strategy:
+                    description: strategy is Spread, the default, or Pack. A workspace
+                      may set its own.
+                    enum:
+                    - Spread
+                    - Pack
+                    type: string
                 type: object
               spawner:
                 description: spawner says how the kind is shown to people.

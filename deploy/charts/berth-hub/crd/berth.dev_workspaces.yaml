@@ -172,6 +172,87 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at least 10s
                       rule: duration(self) >= duration('10s')
+                  preferredClusters:
+                    description: preferredClusters raise the score of some members.
+                      Defaults to the kind's. Changing it moves nothing.
+                    items:
+                      description: PreferredCluster raises the score of some members.
+                      properties:
+                        cluster:
+                          description: cluster names a MemberCluster.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: selector picks MemberClusters by their labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        weight:
+                          description: |-
+                            weight is added to the score, to which load gives from 0 to 100. Of several entries that match a
+                            member, the highest counts.
+                          format: int32
+                          maximum: 100
+                          minimum: 1
+                          type: integer
+                      required:
+                      - weight
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of cluster and selector
+                        rule: has(self.cluster) != has(self.selector)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  strategy:
+                    description: strategy is Spread or Pack. Defaults to the kind's,
+                      then to Spread. Changing it moves nothing.
+                    enum:
+                    - Spread
+                    - Pack
+                    type: string
                   tolerations:
                     description: tolerations let the workspace onto members that have
                       taints.
@@ -542,6 +623,14 @@ spec:
                         x-kubernetes-list-type: map
                     type: object
                 type: object
+              priority:
+                description: |-
+                  priority orders the workspaces that wait; higher goes first. Defaults to the kind's, and may exceed
+                  that only up to the maxPriority of the namespace's WorkspaceQuota.
+                format: int32
+                maximum: 1000
+                minimum: -1000
+                type: integer
               sharing:
                 description: |-
                   sharing names those who may enter besides the owner. They can do all that the owner can inside
@@ -792,7 +881,7 @@ spec:
                         maxLength: 1024
                         type: string
                       reason:
-                        description: reason is Idle or MaxRunTime.
+                        description: reason is Idle, MaxRunTime or Preempted.
                         maxLength: 32
                         type: string
                       time:
@@ -819,7 +908,7 @@ spec:
                         maxLength: 1024
                         type: string
                       reason:
-                        description: reason is Idle or MaxRunTime.
+                        description: reason is Idle, MaxRunTime or Preempted.
                         maxLength: 32
                         type: string
                       time:
@@ -934,7 +1023,7 @@ spec:
                 description: move is the present or the latest change of member.
                 properties:
                   cause:
-                    description: cause is Requested, Unfit, Resumed or Failover.
+                    description: cause is Requested, Unfit, Resumed, Failover or NotStarted.
                     maxLength: 32
                     type: string
                   epoch:
@@ -975,6 +1064,15 @@ spec:
                       could take it.
                     maxLength: 63
                     type: string
+                  tried:
+                    description: tried lists, for the cause NotStarted, the members
+                      that did not start this generation of the spec.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
                 required:
                 - cause
                 - step
@@ -985,6 +1083,10 @@ spec:
                   state describes.
                 format: int64
                 type: integer
+              overtaken:
+                description: overtaken is true while the workspace waits, and so many
+                  later ones have passed it that room is kept for it.
+                type: boolean
               pauseTime:
                 description: pauseTime is when the hub first saw spec.paused, in milliseconds
                   since the epoch. Absent unless paused.
@@ -1019,6 +1121,11 @@ spec:
                       description: node is where the hub found room. The pod prefers
                         it, but may run on another.
                       maxLength: 253
+                      type: string
+                    nodePool:
+                      description: nodePool is set in place of node while the room
+                        is on a node that the member's autoscaler is to add.
+                      maxLength: 63
                       type: string
                     policy:
                       description: |-
@@ -1249,6 +1356,14 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              reservedStorage:
+                anyOf:
+                - type: integer
+                - type: string
+                description: reservedStorage is what a persistent managed home counts
+                  for in quotas, from its first placement.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
               snapshots:
                 description: snapshots describes what a store holds of the home.
                 properties:
