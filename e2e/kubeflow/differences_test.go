@@ -43,6 +43,9 @@ func everyPod() []difference {
 				e.Annotations[key] = e.rendered[key]
 			}
 		}},
+		{"Autoscalers", func(e *expected) {
+			e.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], e.Annotations["karpenter.sh/do-not-disrupt"] = "false", "true"
+		}},
 		{"Preferred node", func(e *expected) {
 			e.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: corev1.NodeSelectorTerm{

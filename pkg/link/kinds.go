@@ -148,6 +148,8 @@ type NodeFacts struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// Others is what pods other than workspaces request. Workspaces report their own.
 	Others corev1.ResourceList `json:"others,omitempty"`
+	// Images are the largest that the node has pulled.
+	Images []ImageHash `json:"images,omitempty"`
 }
 
 // LocalStorageFacts is what a member knows of a LocalStorage.

@@ -22,6 +22,10 @@ import (
 // indexOthersByNode finds the pods, other than workspaces, that take room on a node.
 const indexOthersByNode = "inventory.othersByNode"
 
+// reportedImages is how many of a node's images the hub hears of. The kubelet lists the largest first,
+// and only a large one is worth a detour.
+const reportedImages = 16
+
 // Nodes reports each node's size, and how much of it pods other than workspaces take.
 type Nodes struct{ Cache cache.Cache }
 
@@ -38,7 +42,8 @@ func CacheOptions() map[client.Object]cache.ByObject {
 func strip(object any) (any, error) {
 	switch typed := object.(type) {
 	case *corev1.Node:
-		typed.ManagedFields, typed.Annotations, typed.Status.Images = nil, nil, nil
+		typed.ManagedFields, typed.Annotations = nil, nil
+		typed.Status.Images = slices.Clone(typed.Status.Images[:min(len(typed.Status.Images), reportedImages)])
 	case *corev1.Pod:
 		typed.ManagedFields = nil
 		if !isWorkspace(typed) {
@@ -112,11 +117,19 @@ func describe(node *corev1.Node, others []corev1.Pod) link.NodeFacts {
 	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
+	var images []link.ImageHash
+	for _, image := range node.Status.Images {
+		for _, name := range image.Names {
+			images = append(images, link.HashImage(name))
+		}
+	}
+	slices.Sort(images)
 	return link.NodeFacts{
 		Usable:      ready && !node.Spec.Unschedulable,
 		Labels:      node.Labels,
 		Taints:      node.Spec.Taints,
 		Allocatable: node.Status.Allocatable,
 		Others:      taken,
+		Images:      slices.Compact(images),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -22,7 +23,7 @@ const (
 	// AnnotationIntent, on the pod, is the spec.intent that it runs under.
 	AnnotationIntent = "berth.dev/intent"
 	// AnnotationFingerprint, on the pod, stands for the template that it was made from, less the
-	// intent, the tools' volume, the restorer, the preferred node and the peers.
+	// intent, the autoscalers' annotations, the tools' volume, the restorer, the preferred node and the peers.
 	AnnotationFingerprint = "berth.dev/fingerprint"
 	// AnnotationSpecHash, on the StatefulSet, stands for its spec as rendered, before any defaulting or webhook.
 	AnnotationSpecHash = "berth.dev/spec-hash"
@@ -40,6 +41,8 @@ func StatefulSet(ws *member.AssignedWorkspace, storage *Storage) (*appsv1.Statef
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationFingerprint, fingerprint)
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationIntent, ws.Spec.Intent)
+	// An autoscaler that evicted the pod to save a node would end someone's work. The kind may say otherwise.
+	template.Annotations = labels.Merge(labels.Set{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}, template.Annotations)
 	addTools(&template.Spec)
 	addRestore(template, ws, storage)
 	preferNode(&template.Spec, ws.Spec.PreferredNode)
