@@ -21,6 +21,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/operation"
+	"github.com/berth-project/berth/hub/internal/quota"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/storage"
 	"github.com/berth-project/berth/hub/internal/workspace"
@@ -57,7 +58,7 @@ func strip(cached any) (any, error) {
 func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange) error {
 	// Sign-in and admission read these on every replica, so they are listed before it is ready.
 	for _, object := range []client.Object{
-		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
+		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &berth.WorkspaceQuota{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
 		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
 	} {
 		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
@@ -66,11 +67,15 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	}
 	homes, ledger := home.New(r.store), scheduler.NewLedger()
 	ledger.Follow(exchange)
-	monitor, err := idle.Setup(mgr, exchange)
+	monitor, err := idle.Setup(mgr, exchange, ledger)
 	if err != nil {
 		return fmt.Errorf("setting up idle pauses: %w", err)
 	}
+	r.explain, err = workspace.Setup(ctx, mgr, workspace.Config{
+		Origins: r.origins, Exchange: exchange, Ledger: ledger, Idle: monitor, Homes: homes, Registry: r.registry,
+	})
 	return errors.Join(
+		err,
 		admission.SetupCABundle(mgr, r.keys.CA),
 		gateway.SetupAPIService(mgr, r.keys.CA),
 		member.Setup(ctx, mgr, members, exchange, ledger),
@@ -78,7 +83,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		operation.Setup(mgr, homes),
 		storage.Setup(mgr, exchange),
 		dependency.Setup(mgr, exchange, r.Namespace),
-		workspace.Setup(ctx, mgr, r.origins, exchange, ledger, monitor, homes),
+		quota.Setup(mgr, ledger),
 		r.registry.Register(newFleetCollector(mgr)),
 	)
 }

@@ -49,7 +49,7 @@ func (c *fleetCollector) Collect(metrics chan<- prometheus.Metric) {
 		return
 	}
 	counts := map[berth.WorkspaceState]float64{
-		berth.WorkspacePending: 0, berth.WorkspaceRunning: 0, berth.WorkspacePaused: 0,
+		berth.WorkspacePending: 0, berth.WorkspaceRunning: 0, berth.WorkspacePaused: 0, berth.WorkspaceMoving: 0,
 		berth.WorkspaceTerminating: 0, berth.WorkspaceError: 0, berth.WorkspaceUnknown: 0,
 	}
 	for i := range workspaces.Items {

@@ -48,6 +48,7 @@ func NewHandler(c client.Client, live client.Reader, hubNamespace string, delete
 		"/validate/workspaces":          validating(s.checkWorkspace),
 		"/validate/workspacekinds":      validating(s.checkKind),
 		"/validate/workspaceoperations": validating(s.checkOperation),
+		"/validate/workspacequotas":     validating(checkQuota),
 		"/validate/memberclusters":      validating(checkMember),
 	} {
 		mux.Handle("POST "+path, &webhook.Webhook{Handler: handle})

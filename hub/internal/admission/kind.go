@@ -73,6 +73,7 @@ func (e kindEdit) check(f *findings) {
 	e.checkImages(portsChanged, f)
 	e.checkSizes(f)
 	e.checkStorage(f)
+	e.checkScheduling(f)
 	e.checkExtras(f)
 }
 

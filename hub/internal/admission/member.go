@@ -26,6 +26,9 @@ func checkMember(_ context.Context, c change[berth.MemberCluster], f *findings) 
 	if differ(before.Taints, after.Taints) {
 		checkTaints(after.Taints, at.Child("taints"), f)
 	}
+	if differ(before.Autoscaling, after.Autoscaling) {
+		checkNodePools(after.Autoscaling.NodePools, at.Child("autoscaling", "nodePools"), f)
+	}
 	if labels := after.Defaults.NamespaceLabels; differ(before.Defaults.NamespaceLabels, labels) {
 		f.refuse(checkLabels(labels, at.Child("defaults", "namespaceLabels"))...)
 	}

@@ -56,6 +56,7 @@ func TestAdmission(t *testing.T) {
 	t.Run("storage rules", s.testStorageRules)
 	t.Run("storage defaults", s.testStorageDefaults)
 	t.Run("Async homes", s.testAsyncRules)
+	t.Run("scheduling", s.testScheduling)
 	t.Run("filter rules", s.testFilters)
 	t.Run("operations", s.testOperations)
 	t.Run("members", s.testMembers)

@@ -48,6 +48,9 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	if err := s.checkOwner(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
+	if err := s.checkPriority(ctx, edit, f); err != nil {
+		return err
+	}
 	if err := s.checkClaims(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
@@ -83,9 +86,7 @@ func (e workspaceEdit) checkPlacement(f *findings) {
 	}
 	f.refuse(checkSelector(placement.ClusterSelector, at.Child("clusterSelector"))...)
 	f.refuse(checkTolerations(placement.Tolerations, at.Child("tolerations"))...)
-	if cluster := e.old.Status.Cluster; cluster != "" {
-		f.warn("the workspace stays on member %q: spec.placement is read only when a workspace is first placed", cluster)
-	}
+	f.refuse(checkPreferences(placement.PreferredClusters, at.Child("preferredClusters"))...)
 }
 
 // fitKind checks the workspace against its kind. accepted is true if the kind exists and has no objection.

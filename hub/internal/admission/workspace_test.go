@@ -81,14 +81,6 @@ func (s *suite) testWorkspaceRules(t *testing.T) {
 		equal(t, refused("spec.owner"), s.author.patch(t, ws, `spec: {owner: author}`))
 		equal(t, reply{}, s.lead.patch(t, ws, `spec: {owner: author}`))
 	})
-	t.Run("a placed workspace stays", func(t *testing.T) {
-		ws := object(t, workspace)
-		must(t, s.author.Create(t.Context(), ws))
-		equal(t, reply{}, s.author.patch(t, ws, `spec: {placement: {cluster: east}}`))
-		s.setStatus(t, ws, `cluster: east`)
-		equal(t, warned(`the workspace stays on member "east": spec.placement is read only when a workspace is first placed`),
-			s.author.patch(t, ws, `spec: {placement: {cluster: west}}`))
-	})
 	t.Run("a deprecated kind warns", func(t *testing.T) {
 		must(t, s.admin.Create(t.Context(), object(t, shellKind, `{metadata: {name: aged}, spec: {spawner: {deprecated: true, deprecationMessage: Use shell}}}`)))
 		equal(t, warned(`WorkspaceKind "aged" is deprecated: "Use shell"`), s.author.create(t, object(t, workspace, `spec: {kind: aged}`)))

@@ -1,4 +1,5 @@
-// Package idle pauses workspaces that nobody uses, or that have run for as long as their kind allows.
+// Package idle pauses workspaces that nobody uses, when their time is up or their room is needed, and those
+// that have run for as long as their kind allows.
 // A pause is first recorded in status, by package workspace, and made only if it is still due then.
 package idle
 
@@ -24,6 +25,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
@@ -39,14 +41,18 @@ type Monitor struct {
 	client    client.Client
 	events    events.EventRecorder
 	exchange  *delivery.Exchange
+	ledger    *scheduler.Ledger
 	sightings sightings
-	// writer is the queue of the controller that writes status, once that has started.
-	writer atomic.Pointer[wake.Queue[reconcile.Request]]
+	// own is this controller's queue, and writer that of the one that writes status, once they have started.
+	own, writer atomic.Pointer[wake.Queue[reconcile.Request]]
 }
 
 // Setup adds the controller that pauses workspaces.
-func Setup(mgr manager.Manager, exchange *delivery.Exchange) (*Monitor, error) {
-	m := &Monitor{client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), exchange: exchange, sightings: sightings{bySite: map[site]dated{}}}
+func Setup(mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger) (*Monitor, error) {
+	m := &Monitor{
+		client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), exchange: exchange, ledger: ledger,
+		sightings: sightings{bySite: map[site]dated{}},
+	}
 	// This cannot wait for the controller to start, since ages count from a report's arrival.
 	exchange.Subscribe(link.KindActivity, func(member string, key link.Key) {
 		m.sightings.note(site{member, key}, exchange.View(member, key).Report, time.Now())
@@ -62,9 +68,17 @@ func Setup(mgr manager.Manager, exchange *delivery.Exchange) (*Monitor, error) {
 }
 
 func (m *Monitor) subscribe(_ context.Context, queue wake.Queue[reconcile.Request]) {
+	m.own.Store(&queue)
 	m.exchange.Subscribe(link.KindActivity, func(_ string, key link.Key) {
 		queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: key.Namespace, Name: key.Name}})
 	})
+}
+
+// Wake has the monitor look at a workspace whose room the scheduler has come to want.
+func (m *Monitor) Wake(key client.ObjectKey) {
+	if own := m.own.Load(); own != nil {
+		(*own).Add(reconcile.Request{NamespacedName: key})
+	}
 }
 
 // governed returns the workspaces of a kind or a namespace.
@@ -106,12 +120,16 @@ func (m *Monitor) observe(ctx context.Context, ws *berth.Workspace, status *bert
 		m.client.Get(ctx, client.ObjectKey{Name: ws.Namespace}, &namespace, client.UnsafeDisableDeepCopy) == nil {
 		f.policy = policyOf(&k, ws, namespace.Labels)
 	}
+	f.wanted = f.policy.preemptible > 0 && m.ledger.Wanted(status.ID)
 	return f
 }
 
 // Reconcile implements [reconcile.ObjectReconciler].
 func (m *Monitor) Reconcile(ctx context.Context, ws *berth.Workspace) (reconcile.Result, error) {
 	f := m.observe(ctx, ws, &ws.Status)
+	if !ws.Spec.Paused { // else it counts as giving way until its room is released, so that no other is paused in its place
+		m.ledger.SetIdle(ws.Status.ID, f.preemptibleSince())
+	}
 	activity := decide(f)
 	if !equality.Semantic.DeepEqual(activity, ws.Status.Activity) {
 		if writer := m.writer.Load(); writer != nil {

@@ -19,7 +19,9 @@ type facts struct {
 	policy policy
 	// seen is nil while the use of the present pod is unknown.
 	seen *sighting
-	now  time.Time
+	// wanted is true while a workspace of a higher priority waits for its room.
+	wanted bool
+	now    time.Time
 }
 
 // decide returns what status.activity should be. A Pause in it, for a workspace that is not paused, is due now.
@@ -69,8 +71,11 @@ func (f facts) due(runningSince time.Time) *berth.AutomaticPause {
 		return nil
 	case f.policy.maxRun > 0 && ran >= f.policy.maxRun:
 		pause.Reason, pause.Message = berth.PauseMaxRunTime, fmt.Sprintf("It had run for %s, the longest that its kind allows", words(f.policy.maxRun))
-	case f.policy.idle > 0 && ran >= f.policy.minRunning && f.provenIdle(runningSince):
+	case f.policy.idle > 0 && ran >= f.policy.minRunning && f.provenIdle(runningSince, f.policy.idle):
 		pause.Reason, pause.Message = berth.PauseIdle, fmt.Sprintf("It had not been used for %s", words(f.policy.idle))
+	case f.policy.preemptible > 0 && f.wanted && f.provenIdle(runningSince, f.policy.preemptible):
+		pause.Reason, pause.Message = berth.PausePreempted, fmt.Sprintf(
+			"It had not been used for %s, and a workspace of a higher priority needed its room", words(f.policy.preemptible))
 	default:
 		return nil
 	}
@@ -78,7 +83,19 @@ func (f facts) due(runningSince time.Time) *berth.AutomaticPause {
 }
 
 // provenIdle needs a probe that began after the idle time was up, and has only just succeeded.
-func (f facts) provenIdle(runningSince time.Time) bool {
-	return f.running() && f.seen != nil && f.seen.result == berth.ProbeSuccess && f.now.Sub(f.seen.probeEnd) <= freshness &&
-		f.seen.probeStart.Sub(f.quietSince(runningSince)) >= f.policy.idle
+func (f facts) provenIdle(runningSince time.Time, idle time.Duration) bool {
+	return f.seenIdle(runningSince, idle) && f.now.Sub(f.seen.probeEnd) <= freshness
+}
+
+func (f facts) seenIdle(runningSince time.Time, idle time.Duration) bool {
+	return f.running() && f.seen != nil && f.seen.result == berth.ProbeSuccess && f.seen.probeStart.Sub(f.quietSince(runningSince)) >= idle
+}
+
+// preemptibleSince is zero unless the last probe found the workspace idle for long enough to give way.
+func (f facts) preemptibleSince() time.Time {
+	runningSince := time.UnixMilli(f.status.Activity.RunningSince)
+	if f.policy.preemptible == 0 || f.status.Activity.RunningSince == 0 || f.status.Move.UnderWay() || !f.seenIdle(runningSince, f.policy.preemptible) {
+		return time.Time{}
+	}
+	return f.quietSince(runningSince)
 }

@@ -15,6 +15,8 @@ type policy struct {
 	probed           bool
 	idle, minRunning time.Duration
 	maxRun           time.Duration
+	// preemptible is the idle time after which a higher priority may have its room.
+	preemptible time.Duration
 }
 
 func policyOf(k *berth.WorkspaceKind, ws *berth.Workspace, namespace labels.Set) policy {
@@ -23,6 +25,7 @@ func policyOf(k *berth.WorkspaceKind, ws *berth.Workspace, namespace labels.Set)
 	if !p.probed || size == nil {
 		return p
 	}
+	p.preemptible = seconds(k.Spec.Scheduling.PreemptibleAfterIdleSeconds)
 	sizeLabels := labels.Set{}
 	for _, label := range size.Spawner.Labels {
 		sizeLabels[label.Key] = label.Value

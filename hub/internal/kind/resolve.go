@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -21,7 +22,13 @@ type Resolution struct {
 	Template member.Template
 	// Options shows where redirects lead from the chosen options.
 	Options berth.ResolvedOptions
+	// Scheduling is the kind's, and SizeClusters the chosen size's own limit.
+	Scheduling   *berth.KindScheduling
+	SizeClusters *metav1.LabelSelector
 }
+
+// preemptionProbeSeconds bounds how long a workspace waits for an idle one to be proven idle.
+const preemptionProbeSeconds = 60
 
 // Redirected reports whether a chosen option has been superseded.
 func (r Resolution) Redirected() bool {
@@ -57,7 +64,13 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 	if err != nil {
 		return Resolution{}, err
 	}
+	size := &admin.Options.PodConfig.Values[sizes.Index(chosen.PodConfig)]
+	probe := activityProbe(admin, ws, image.Ports)
+	if probe != nil && k.Spec.Scheduling.PreemptibleAfterIdleSeconds > 0 {
+		probe.IntervalSeconds, probe.RetrySeconds = min(probe.IntervalSeconds, preemptionProbeSeconds), min(probe.RetrySeconds, preemptionProbeSeconds)
+	}
 	return Resolution{
+		Scheduling: &k.Spec.Scheduling, SizeClusters: size.ClusterSelector,
 		Options: berth.ResolvedOptions{ImageConfig: imageChain, PodConfig: sizeChain},
 		Template: member.Template{
 			PodMetadata: berth.PodMetadata{
@@ -65,7 +78,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 				Annotations: override(owner.PodMetadata.Annotations, admin.PodMetadata.Annotations),
 			},
 			Image:                    image,
-			Size:                     admin.Options.PodConfig.Values[sizes.Index(chosen.PodConfig)].Spec,
+			Size:                     size.Spec,
 			Command:                  admin.Command,
 			Args:                     admin.Args,
 			WorkingDir:               admin.WorkingDir,
@@ -73,7 +86,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 			Env:                      env,
 			EnvFrom:                  admin.EnvFrom,
 			Probes:                   admin.Probes,
-			ActivityProbe:            activityProbe(admin, ws, image.Ports),
+			ActivityProbe:            probe,
 			HomePath:                 admin.VolumeMounts.Home,
 			Volumes:                  normalized(*owner).Volumes,
 			ExtraVolumes:             admin.ExtraVolumes,

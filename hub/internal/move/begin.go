@@ -19,6 +19,13 @@ func (s State) Replace(why berth.Move, target berth.Placement, note string, f *F
 	return s.announce(why, target).Put(retired(s.With(berth.PlacementActive))).Put(target).step(berth.MoveSucceeded, note, f)
 }
 
+// Retry makes the target the active copy at once, in place of one that never started and has no files.
+func (s State) Retry(why berth.Move, target berth.Placement, note string, f *Facts) State {
+	left := retired(s.With(berth.PlacementActive))
+	left.Role, target.Role, target.Epoch = berth.PlacementErasing, berth.PlacementActive, s.nextEpoch(f)
+	return s.announce(why, target).Put(left).Put(target).step(berth.MoveSucceeded, note, f)
+}
+
 // Refuse records a move that could not begin.
 func (s State) Refuse(why berth.Move, cause string, f *Facts) State {
 	// The last epoch is carried on, so that a later copy does not get that of one which was erased.

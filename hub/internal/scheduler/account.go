@@ -1,10 +1,9 @@
 package scheduler
 
 import (
-	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -14,99 +13,136 @@ import (
 // account is the room on one member.
 type account struct {
 	nodes map[string]*node
-	// tenants are workspaces by id, and charged is what they take by node.
-	tenants map[string]tenant
-	charged map[string]amounts
-	closed  sets.Set[string]
-	// classes are the member's LocalStorages by name, and disks the room for new local volumes by node.
+	// tenants are workspaces by id, and awaiting are the shares of those whose node is yet to be added.
+	tenants  map[string]tenant
+	awaiting map[string]share
+	closed   sets.Set[string]
+	// classes are the member's LocalStorages by name.
 	classes map[string]berth.LocalStorageClass
-	disks   map[string]amounts
+	// images counts the usable nodes that have each.
+	images map[link.ImageHash]int32
+	// sums is nil after a change.
+	sums *summary
 }
 
-type node struct {
-	// object has only what selectors and tolerations read.
-	object      corev1.Node
-	usable      bool
-	allocatable amounts
-	others      amounts
+// summary sums up a member's usable nodes, so that most members are judged without a look at each.
+type summary struct {
+	nodes         int32
+	offered, free amounts
+	// largest is the most of each resource that is free on one node.
+	largest amounts
 }
 
 // tenant is a workspace's room: what the hub reserved, and what its pod is reported to take.
 type tenant struct{ reserved, running share }
 
+// share is room on a node, or else in a pool.
 type share struct {
-	node    string
-	amounts amounts
+	node, pool string
+	amounts    amounts
+}
+
+func (s share) exists() bool { return s.node != "" || s.pool != "" }
+
+func (s share) equal(other share) bool {
+	return s.node == other.node && s.pool == other.pool && slices.Equal(s.amounts, other.amounts)
 }
 
 // charge counts a workspace once. Where its pod is known to be overrides where it was expected, and
 // while its size changes the larger of each resource counts.
 func (t tenant) charge() share {
-	if t.running.node == "" {
+	if !t.running.exists() {
 		return t.reserved
 	}
-	larger := amounts{}
-	maps.Copy(larger, t.running.amounts)
-	for name, amount := range t.reserved.amounts {
-		larger[name] = max(larger[name], amount)
-	}
-	return share{t.running.node, larger}
+	return share{node: t.running.node, amounts: t.running.amounts.atLeast(t.reserved.amounts)}
 }
 
 func newAccount() *account {
 	return &account{
-		nodes: map[string]*node{}, tenants: map[string]tenant{}, charged: map[string]amounts{}, closed: sets.New[string](),
-		classes: map[string]berth.LocalStorageClass{}, disks: map[string]amounts{},
+		nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
+		classes: map[string]berth.LocalStorageClass{}, images: map[link.ImageHash]int32{},
 	}
 }
 
-func (a *account) setNode(name string, facts link.NodeFacts) {
-	a.nodes[name] = &node{
-		object:      corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: facts.Labels}, Spec: corev1.NodeSpec{Taints: facts.Taints}},
-		usable:      facts.Usable,
-		allocatable: amountsOf(facts.Allocatable),
-		others:      amountsOf(facts.Others),
+// editNode changes a node, which exists for as long as anything is known of it.
+func (a *account) editNode(name string, change func(*node)) {
+	n := a.nodes[name]
+	if n == nil {
+		n = &node{name: name}
+		a.nodes[name] = n
+	}
+	change(n)
+	n.balance()
+	if a.sums = nil; !n.reported && len(n.disks)+len(n.charged) == 0 {
+		delete(a.nodes, name)
 	}
 }
 
-// edit changes a tenant, and says what that did to the member's room.
-func (a *account) edit(id string, change func(*tenant)) Change {
-	t := a.tenants[id]
-	before := t.charge()
-	change(&t)
-	after := t.charge()
-	if a.tenants[id] = t; after.node == "" {
+// setNode takes in a report, or with nil its absence.
+func (a *account) setNode(name string, facts *link.NodeFacts) {
+	a.editNode(name, func(n *node) {
+		a.countImages(n, -1)
+		n.describe(facts)
+		a.countImages(n, +1)
+	})
+}
+
+func (a *account) countImages(n *node, sign int32) {
+	if !n.usable {
+		return
+	}
+	for _, image := range n.images {
+		if a.images[image] += sign; a.images[image] == 0 {
+			delete(a.images, image)
+		}
+	}
+}
+
+// set replaces a tenant, and says what that did to the member's room.
+func (a *account) set(id string, next tenant) Change {
+	before, after := a.tenants[id].charge(), next.charge()
+	if a.tenants[id] = next; !after.exists() {
 		delete(a.tenants, id)
 	}
-	if before.node == after.node && maps.Equal(before.amounts, after.amounts) {
+	if before.equal(after) {
 		return unchanged
 	}
-	a.book(before, -1)
-	a.book(after, +1)
-	if before.node == "" {
+	if delete(a.awaiting, id); after.pool != "" {
+		a.awaiting[id] = after
+	}
+	if before.node != "" {
+		a.editNode(before.node, func(n *node) { n.charged = n.charged.minus(before.amounts) })
+	}
+	if after.node != "" {
+		a.editNode(after.node, func(n *node) { n.charged = n.charged.plus(after.amounts) })
+	}
+	if !before.exists() || (before.node == after.node && before.pool == after.pool && after.amounts.covers(before.amounts)) {
 		return RoomTaken
 	}
 	return RoomMayBeFree
 }
 
-func (a *account) book(s share, sign int64) {
-	if s.node == "" {
-		return
-	}
-	if a.charged[s.node] == nil {
-		a.charged[s.node] = amounts{}
-	}
-	if a.charged[s.node].add(s.amounts, sign); len(a.charged[s.node]) == 0 {
-		delete(a.charged, s.node)
-	}
+// lift takes a tenant out, for a decision in which its own room counts as free, until restore is called.
+func (a *account) lift(id string) (restore func()) {
+	present := a.tenants[id]
+	a.set(id, tenant{})
+	return func() { a.set(id, present) }
 }
 
-func (a *account) offered(n *node, name corev1.ResourceName) int64 {
-	return n.allocatable[name] + a.disks[n.object.Name][name]
-}
-
-func (a *account) free(n *node, name corev1.ResourceName) int64 {
-	return a.offered(n, name) - n.others[name] - a.charged[n.object.Name][name]
+func (a *account) summary() *summary {
+	if a.sums != nil {
+		return a.sums
+	}
+	a.sums = &summary{}
+	for _, n := range a.nodes {
+		if n.usable {
+			a.sums.nodes++
+			a.sums.offered = a.sums.offered.plus(n.offered())
+			a.sums.free = combine(a.sums.free, n.free, func(sum, free int64) int64 { return sum + max(0, free) })
+			a.sums.largest = a.sums.largest.atLeast(n.free)
+		}
+	}
+	return a.sums
 }
 
 // Capacity sums up a member's usable nodes for people.
@@ -116,30 +152,21 @@ type Capacity struct {
 }
 
 func (a *account) capacity() Capacity {
-	var result Capacity
-	allocatable, free := amounts{}, amounts{}
-	for _, n := range a.nodes {
-		if !n.usable {
-			continue
-		}
-		result.Nodes++
-		for name, amount := range n.allocatable {
-			allocatable[name] += amount
-			free[name] += max(0, a.free(n, name))
+	sums := a.summary()
+	result := Capacity{sums.nodes, corev1.ResourceList{}, corev1.ResourceList{}}
+	for _, offered := range sums.offered {
+		if _, local := classOf(offered.name); !local {
+			result.Allocatable[offered.name] = readable(offered).quantity()
+			result.Free[offered.name] = readable(amount{offered.name, sums.free.of(offered.name)}).quantity()
 		}
 	}
-	result.Allocatable, result.Free = readable(allocatable), readable(free)
 	return result
 }
 
 // readable rounds bytes down to mebibytes.
-func readable(a amounts) corev1.ResourceList {
-	list := make(corev1.ResourceList, len(a))
-	for name, amount := range a {
-		if inBytes(name) {
-			amount &^= 1<<20 - 1
-		}
-		list[name] = quantityOf(name, amount)
+func readable(x amount) amount {
+	if inBytes(x.name) {
+		x.value &^= 1<<20 - 1
 	}
-	return list
+	return x
 }

@@ -1,35 +1,74 @@
-// Package scheduler chooses a member, and a node on it, for a workspace. Decisions are pure functions
-// of a demand and the members' accounts; the Ledger keeps those accounts.
+// Package scheduler decides which workspace starts next, and on which member and node. It reads no
+// clock and calls no API: the Ledger holds the members' accounts, the quotas and the line of those who
+// wait, and each decision is a function of that and a Demand.
 package scheduler
 
 import (
-	"fmt"
 	"maps"
-	"slices"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// Demand is what a workspace needs of a member.
+// Workspace is who asks for room.
+type Workspace struct {
+	Key       types.NamespacedName
+	ID, Owner string
+	Priority  berth.Priority
+	// Storage is what its home counts for in quotas, in bytes.
+	Storage int64
+	// Since is when it began to wait, and Overtaken is what its status recorded of the line.
+	Since     time.Time
+	Overtaken bool
+}
+
+// Demand is what a workspace needs of a member. It must not change once the Ledger has it.
 type Demand struct {
 	Namespace *corev1.Namespace
-	Policy    berth.PlacementPolicy
+	// Policy has the kind's defaults filled in.
+	Policy berth.PlacementPolicy
+	// KindClusters and SizeClusters are the admin's limits.
+	KindClusters, SizeClusters *metav1.LabelSelector
 	// Requests is what its pod takes on a node.
 	Requests corev1.ResourceList
 	// Size has the pod's node selector, affinity and tolerations.
-	Size berth.PodSpec
+	Size  berth.PodSpec
+	Image string
 	// Ties are the claims that can be mounted only on some members.
 	Ties []Tie
-	// Volumes says, for each member, what the workspace's managed home and claim templates need there.
-	Volumes map[string][]Volume
-	// NameTakenOn lists the members that hold another workspace of the same name.
-	NameTakenOn []string
+	// Volumes, if set, says what the managed home and the claim templates need on a member.
+	Volumes func(*berth.MemberCluster) []Volume
+	// NewHome is the storage of a workspace that has yet to be given any.
+	NewHome *berth.WorkspaceStorage
+	// FilesOn lists the members that hold a copy of its home, and NameTakenOn those that hold another
+	// workspace of the same name.
+	FilesOn, NameTakenOn []string
+
+	// Stay, if set, asks for room on the member that the workspace is on, whatever rules that has for new ones.
+	Stay *berth.MemberCluster
+	// Only, if set, and Except limit the members of a move.
+	Only   string
+	Except []string
+	// Paused asks only where the workspace would fit. It reserves nothing, and takes no turn.
+	Paused bool
+
+	// Class is the same for demands that are alike in all of the above, so that one answer serves them all.
+	Class string
+}
+
+// HomeSize returns the bytes that a home counts for on a member.
+func HomeSize(storage *berth.WorkspaceStorage, defaults berth.MemberDefaults) int64 {
+	if !storage.Persistent() {
+		return 0
+	}
+	return valueOf(corev1.ResourceStorage, member.HomeClaimFor("", storage, defaults, "").Size)
 }
 
 // Tie is a claim, and where it is.
@@ -67,76 +106,4 @@ func defaulted(resources corev1.ResourceRequirements) corev1.ResourceRequirement
 	maps.Copy(requests, resources.Limits)
 	maps.Copy(requests, resources.Requests)
 	return corev1.ResourceRequirements{Requests: requests}
-}
-
-// amounts are resources in whole units, and CPU in thousandths.
-type amounts map[corev1.ResourceName]int64
-
-// maxAmount is 8 PiB. Larger quantities are cut to it, so that sums do not overflow.
-const maxAmount = 1 << 53
-
-func amountsOf(list corev1.ResourceList) amounts {
-	result := make(amounts, len(list))
-	for name, quantity := range list {
-		switch {
-		case quantity.Sign() <= 0:
-		case quantity.CmpInt64(maxAmount) > 0:
-			result[name] = maxAmount
-		case name == corev1.ResourceCPU:
-			result[name] = min(maxAmount, quantity.MilliValue())
-		default:
-			result[name] = quantity.Value()
-		}
-	}
-	return result
-}
-
-func (a amounts) add(other amounts, sign int64) {
-	for name, amount := range other {
-		if a[name] += sign * amount; a[name] == 0 {
-			delete(a, name)
-		}
-	}
-}
-
-// covers reports whether there is at least as much of everything as in the other.
-func (a amounts) covers(other amounts) bool {
-	for name, amount := range other {
-		if a[name] < amount {
-			return false
-		}
-	}
-	return true
-}
-
-func quantityOf(name corev1.ResourceName, amount int64) resource.Quantity {
-	switch {
-	case name == corev1.ResourceCPU:
-		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
-	case inBytes(name):
-		return *resource.NewQuantity(amount, resource.BinarySI)
-	default:
-		return *resource.NewQuantity(amount, resource.DecimalSI)
-	}
-}
-
-func inBytes(name corev1.ResourceName) bool {
-	_, local := classOf(name)
-	return local || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
-}
-
-// String lists the amounts for a message, as in "2 cpu and 4Gi memory".
-func (a amounts) String() string {
-	parts := make([]string, 0, len(a))
-	for _, name := range slices.Sorted(maps.Keys(a)) {
-		switch class, local := classOf(name); {
-		case local:
-			parts = append(parts, fmt.Sprintf("%s of storage class %q", new(quantityOf(name, a[name])), class))
-		case name == corev1.ResourcePods:
-			parts = append(parts, "a place for a pod")
-		default:
-			parts = append(parts, fmt.Sprintf("%s %s", new(quantityOf(name, a[name])), name))
-		}
-	}
-	return strings.Join(parts, " and ")
 }

@@ -3,8 +3,11 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -19,28 +22,27 @@ func (l *Ledger) Follow(exchange *delivery.Exchange) {
 		exchange.Subscribe(kind, func(member string, key link.Key) {
 			l.mu.Lock() // before reading, so that an older report is never booked last
 			defer l.mu.Unlock()
-			l.announce(member, l.account(member).observe(key, exchange.View(member, key).Report))
+			l.observe(member, key, exchange.View(member, key).Report)
 		})
 	}
 }
 
 // observe books a report, or with nil its absence. One that cannot be read counts as absent.
-func (a *account) observe(key link.Key, report *link.Report) Change {
-	switch key.Kind {
+func (l *Ledger) observe(member string, key link.Key, report *link.Report) {
+	switch a := l.account(member); key.Kind {
 	case link.KindClosedNamespace:
 		if a.closed.Delete(key.Name); report != nil {
 			a.closed.Insert(key.Name)
 		}
 	case link.KindNode:
-		delete(a.nodes, key.Name)
 		if facts, ok := factsIn[link.NodeFacts](report); ok {
-			a.setNode(key.Name, facts)
+			a.setNode(key.Name, &facts)
+		} else {
+			a.setNode(key.Name, nil)
 		}
 	case link.KindNodeStorage:
-		delete(a.disks, key.Name)
-		if facts, ok := factsIn[link.NodeStorageFacts](report); ok {
-			a.setDisks(key.Name, facts)
-		}
+		facts, _ := factsIn[link.NodeStorageFacts](report)
+		a.editNode(key.Name, func(n *node) { n.disks = disksOf(facts) })
 	case link.KindLocalStorage:
 		delete(a.classes, key.Name)
 		if facts, ok := factsIn[link.LocalStorageFacts](report); ok {
@@ -49,23 +51,25 @@ func (a *account) observe(key link.Key, report *link.Report) Change {
 	default:
 		var running share
 		if facts, ok := factsIn[link.WorkspaceFacts](report); ok && facts.Status.Pod.NodeName != "" && facts.Status.Requests != nil {
-			running = share{facts.Status.Pod.NodeName, amountsOf(facts.Status.Requests)}
-			running.amounts[corev1.ResourcePods] = 1
+			running = share{node: facts.Status.Pod.NodeName, amounts: amountsOf(facts.Status.Requests).atLeast(single(corev1.ResourcePods, 1))}
 		}
-		return a.edit(key.ID, func(t *tenant) { t.running = running })
+		l.editTenant(member, key.ID, func(t *tenant) { t.running = running })
+		return
 	}
-	return RoomMayBeFree
+	l.announce(member, RoomMayBeFree)
 }
 
 func factsIn[Facts link.ReportBody](report *link.Report) (facts Facts, ok bool) {
 	if report == nil {
 		return facts, false
 	}
-	facts, err := link.Decode[Facts](report.Key, report.Body)
-	return facts, err == nil
+	if decoded, err := link.Decode[Facts](report.Key, report.Body); err == nil {
+		return decoded, true
+	}
+	return facts, false
 }
 
-// Restore books, once, the reservations that workspaces' placements record. A leader calls it before
+// Restore books, once, what workspaces' status records. A leader calls it before
 // it decides anything, which is how reservations survive a restart.
 func (l *Ledger) Restore(ctx context.Context, reader client.Reader) error {
 	l.restoring.Lock()
@@ -77,12 +81,49 @@ func (l *Ledger) Restore(ctx context.Context, reader client.Reader) error {
 	if err := reader.List(ctx, &workspaces, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing workspaces: %w", err)
 	}
-	for i := range workspaces.Items {
-		status := &workspaces.Items[i].Status
-		for _, placement := range status.Placements {
-			l.Hold(status.ID, placement)
-		}
-	}
+	l.restore(workspaces.Items)
 	l.restored = true
 	return nil
+}
+
+func (l *Ledger) restore(workspaces []berth.Workspace) {
+	for i := range workspaces {
+		ws := &workspaces[i]
+		if ws.Status.ID != "" {
+			l.Enrol(Recorded(ws))
+		}
+		for _, placement := range ws.Status.Placements {
+			l.Hold(ws.Status.ID, placement)
+		}
+		if waitingSince(ws) != nil {
+			l.mu.Lock()
+			l.expected.Insert(client.ObjectKeyFromObject(ws))
+			l.mu.Unlock()
+		}
+	}
+}
+
+// UnknownPriority is that of a workspace whose kind has not been read. Nothing is paused that has it.
+const UnknownPriority berth.Priority = math.MaxInt32
+
+// Recorded returns what a workspace's own object says of it. Since is zero for one that is placed and not waiting.
+func Recorded(ws *berth.Workspace) Workspace {
+	w := Workspace{Key: client.ObjectKeyFromObject(ws), ID: ws.Status.ID, Owner: ws.Spec.Owner, Priority: UnknownPriority, Overtaken: ws.Status.Overtaken}
+	if storage := ws.Status.ReservedStorage; storage != nil {
+		w.Storage = valueOf(corev1.ResourceStorage, *storage)
+	}
+	if since := waitingSince(ws); w.ID == "" {
+		w.Since = ws.CreationTimestamp.Time
+	} else if since != nil {
+		w.Since = since.Time
+	}
+	return w
+}
+
+func waitingSince(ws *berth.Workspace) *metav1.Time {
+	c := meta.FindStatusCondition(ws.Status.Conditions, berth.ConditionScheduled)
+	if c == nil || (c.Reason != berth.ReasonNoMemberFits && c.Reason != berth.ReasonOverQuota) {
+		return nil
+	}
+	return &c.LastTransitionTime
 }

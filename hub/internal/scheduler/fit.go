@@ -2,24 +2,38 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// need is a Demand made ready to test against many nodes.
-type need struct {
-	*Demand
+// site is a need on one member that has passed the screen.
+type site struct {
+	*need
 
-	amounts  amounts
-	affinity nodeaffinity.RequiredNodeAffinity
+	cluster *berth.MemberCluster
+	account *account
+	volumes []Volume
+	// requests has the new local volumes added.
+	requests amounts
 }
 
-func newNeed(demand *Demand) need {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: demand.Size.NodeSelector, Affinity: demand.Size.Affinity}}
-	return need{demand, amountsOf(demand.Requests), nodeaffinity.GetRequiredNodeAffinity(pod)}
+// at returns a rejection if the member lacks a claim that must be there.
+func (n *need) at(cluster *berth.MemberCluster, a *account) (site, Rejection) {
+	s := site{need: n, cluster: cluster, account: a, requests: n.requests}
+	if n.Volumes == nil {
+		return s, Rejection{}
+	}
+	s.volumes = n.Volumes(cluster)
+	s.requests = a.withVolumes(n.requests, s.volumes)
+	if i := slices.IndexFunc(s.volumes, func(v Volume) bool { return v.Missing }); i >= 0 && n.Stay == nil {
+		return s, Rejection{ClaimElsewhere, fmt.Sprintf("it has no claim %q to hold Common homes in namespace %q", s.volumes[i].Claim, n.Namespace.Name)}
+	}
+	return s, Rejection{}
 }
 
 // obstacle is why a node is ruled out. The further a node gets, the more it says of the member.
@@ -30,96 +44,113 @@ const (
 	notSelected
 	volumeElsewhere
 	tainted
-	full
+	// onlyRoom means that nothing but room is left to check.
+	onlyRoom
 )
 
-// fit is the best node of a member.
-type fit struct {
-	node string
-	// load is the share, from 0 to 1, of the scarcest needed resource that is taken on the nodes that
-	// the pod could use.
-	load float64
-}
-
-// fitNodes finds the node with the most room to spare, as Kubernetes' scheduler would.
-func fitNodes(n need, memberName string, a *account) (fit, Rejection) {
-	var best fit
-	if len(n.Volumes[memberName]) > 0 {
-		n.amounts = amountsOf(a.requests(n.Demand, memberName))
-	}
-	bestSpare, furthest, taint := -1.0, notUsable, ""
-	total, free := amounts{}, amounts{}
-	// lacking is what no node has enough of, whatever else it has.
-	lacking := amounts{}
-	lacking.add(n.amounts, +1)
-	for name, candidate := range a.nodes {
-		stoppedBy, untolerated := n.obstacle(memberName, candidate)
-		furthest, taint = max(furthest, stoppedBy), max(taint, untolerated)
-		if stoppedBy != full {
-			continue
-		}
-		spare := 1.0
-		for resource, amount := range n.amounts {
-			left := a.free(candidate, resource)
-			total[resource] += a.offered(candidate, resource)
-			free[resource] += max(0, left)
-			if left < amount {
-				spare = -1
-				continue
-			}
-			delete(lacking, resource)
-			spare = min(spare, float64(left-amount)/float64(a.offered(candidate, resource)))
-		}
-		if spare > bestSpare || (spare == bestSpare && name < best.node) {
-			best.node, bestSpare = name, spare
-		}
-	}
-	if best.node == "" {
-		return fit{}, n.explain(furthest, taint, lacking)
-	}
-	for resource := range n.amounts {
-		best.load = max(best.load, 1-float64(free[resource])/float64(total[resource]))
-	}
-	return best, Rejection{}
-}
-
-// obstacle returns full if nothing but room is left to check.
-func (n need) obstacle(memberName string, candidate *node) (stoppedBy obstacle, taint string) {
-	if !candidate.usable {
-		return notUsable, ""
-	}
-	if matches, _ := n.affinity.Match(&candidate.object); !matches { // a malformed term matches nothing
-		return notSelected, ""
-	}
-	for _, tie := range n.Ties {
-		if !candidate.within(tie.Members[memberName]) {
-			return volumeElsewhere, ""
-		}
-	}
-	for _, volume := range n.Volumes[memberName] {
-		if !candidate.within(volume.Nodes) {
-			return volumeElsewhere, ""
-		}
+func (s site) obstacle(candidate *node) (obstacle, corev1.Taint) {
+	switch {
+	case !candidate.usable:
+		return notUsable, corev1.Taint{}
+	case !candidate.hasLabels(s.Size.NodeSelector) || !s.attracts(candidate):
+		return notSelected, corev1.Taint{}
+	case slices.ContainsFunc(s.Ties, func(tie Tie) bool { return !s.within(candidate, tie.Members[s.cluster.Name]) }),
+		slices.ContainsFunc(s.volumes, func(volume Volume) bool { return !s.within(candidate, volume.Nodes) }):
+		return volumeElsewhere, corev1.Taint{}
+	case len(candidate.taints) == 0:
+		return onlyRoom, corev1.Taint{}
 	}
 	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	if untolerated, found := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), candidate.object.Spec.Taints, n.Size.Tolerations, repels, true); found {
-		return tainted, untolerated.ToString()
+	if taint, found := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), candidate.taints, s.Size.Tolerations, repels, true); found {
+		return tainted, taint
 	}
-	return full, ""
+	return onlyRoom, corev1.Taint{}
 }
 
-// within is true for all nodes if there is no selector.
-func (n *node) within(selector *corev1.NodeSelector) bool {
-	if selector == nil {
+func (s site) allows(candidate *node) bool {
+	stoppedBy, _ := s.obstacle(candidate)
+	return stoppedBy == onlyRoom
+}
+
+func (n *need) attracts(candidate *node) bool {
+	if n.affinity == nil {
 		return true
 	}
-	matches, _ := corev1helpers.MatchNodeSelectorTerms(&n.object, selector) // a malformed term matches nothing
+	matches, _ := n.affinity.Match(n.show(candidate)) // a malformed term matches nothing
 	return matches
 }
 
-// explain leaves out how much is free, so that a waiting workspace's status does not change with
-// every pod that comes and goes.
-func (n need) explain(furthest obstacle, taint string, lacking amounts) Rejection {
+// within is true for all nodes if there is no selector.
+func (n *need) within(candidate *node, selector *corev1.NodeSelector) bool {
+	if selector == nil {
+		return true
+	}
+	matches, _ := corev1helpers.MatchNodeSelectorTerms(n.show(candidate), selector) // a malformed term matches nothing
+	return matches
+}
+
+// nodes yields each of the member's nodes, present or coming, with the room that is free on it.
+func (s site) nodes(f forecast) func(yield func(*node, amounts) bool) {
+	return func(yield func(*node, amounts) bool) {
+		for _, n := range s.account.nodes {
+			free := n.free
+			if claimed := f.claimed[n]; claimed != nil {
+				free = free.minus(claimed)
+			}
+			if !yield(n, free) {
+				return
+			}
+		}
+		for _, n := range f.coming {
+			if !yield(n, n.free) {
+				return
+			}
+		}
+	}
+}
+
+// bestNode returns nil if no node has room, beyond what is kept for others.
+func (s site) bestNode(kept earmarks) (best *node) {
+	var bestScore float64
+	for candidate, free := range s.nodes(s.account.forecast(s.cluster.Spec.Autoscaling.NodePools)) {
+		if !free.covers(s.requests) || !kept.leave(candidate, free, s.requests) {
+			continue
+		}
+		score := s.nodeScore(candidate, free)
+		if (best == nil || score > bestScore || (score == bestScore && candidate.name < best.name)) && s.allows(candidate) {
+			best, bestScore = candidate, score
+		}
+	}
+	return best
+}
+
+// whyNot is for a member with no best node. It leaves out how much is free, so that a waiting workspace's
+// status does not change with every pod that comes and goes.
+func (s site) whyNot() Rejection {
+	f := s.account.forecast(s.cluster.Spec.Autoscaling.NodePools)
+	furthest, taint := notUsable, ""
+	// lacking is what no node has enough of, whatever else it has.
+	lacking := slices.Clone(s.requests)
+	for candidate, free := range s.nodes(f) {
+		stoppedBy, untolerated := s.obstacle(candidate)
+		switch furthest = max(furthest, stoppedBy); {
+		case stoppedBy == tainted:
+			taint = max(taint, untolerated.ToString())
+		case stoppedBy != onlyRoom:
+		case free.covers(s.requests):
+			return Rejection{RoomKept, "the room that it has is kept for a workspace ahead in the queue"}
+		default:
+			lacking = slices.DeleteFunc(lacking, func(x amount) bool { return free.of(x.name) >= x.value })
+		}
+	}
+	rejection := s.wordObstacle(furthest, taint, lacking)
+	if f.atLimit != "" {
+		rejection.Detail += fmt.Sprintf(", and node pool %q is at its maxNodes", f.atLimit)
+	}
+	return rejection
+}
+
+func (s site) wordObstacle(furthest obstacle, taint string, lacking amounts) Rejection {
 	switch furthest {
 	case notUsable:
 		return Rejection{NoNodes, "it has no node that is ready and not cordoned"}
@@ -131,7 +162,7 @@ func (n need) explain(furthest obstacle, taint string, lacking amounts) Rejectio
 		return Rejection{NodesTainted, "the size does not tolerate its nodes' taint " + taint}
 	default:
 		if len(lacking) == 0 {
-			return Rejection{NoRoom, fmt.Sprintf("no one node has all of %s free", n.amounts)}
+			return Rejection{NoRoom, fmt.Sprintf("no one node has all of %s free", s.requests)}
 		}
 		return Rejection{NoRoom, fmt.Sprintf("no node has %s free", lacking)}
 	}

@@ -1,15 +1,18 @@
 package scheduler
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// Change is what happened to a member's room.
+// Change is what happened to a member's room, or to a namespace's use of its quotas.
 type Change int
 
 // The changes that subscribers hear of.
@@ -21,19 +24,47 @@ const (
 	RoomMayBeFree
 )
 
-// Ledger keeps every member's account. A decision and its reservation are one step, so two workspaces
-// never get the same room. It is safe for concurrent use.
+// Ledger keeps every member's account, every namespace's use, and the line. A decision and its
+// reservation are one step, so two workspaces never get the same room. It is safe for concurrent use.
 type Ledger struct {
-	mu          sync.Mutex
-	accounts    map[string]*account
-	subscribers []func(member string, change Change)
+	mu       sync.Mutex
+	fleet    []fleetMember
+	accounts map[string]*account
+	// workspaces are by id, and yielding are those of them that are idle or stopping.
+	workspaces, yielding map[string]*tenancy
+
+	limits map[string][]limit
+	// promised is the quota of those who have been called, and have yet to take their room.
+	used, promised tally
+
+	queue
+
+	subscribers, usageSubscribers []func(name string, change Change)
+	// prospects is the search's own, kept to spare an allocation.
+	prospects []prospect
+	reasons   map[question]map[string]Rejection
 
 	restoring sync.Mutex
 	restored  bool
 }
 
+type fleetMember struct {
+	Candidate
+
+	account *account
+}
+
 // NewLedger returns an empty Ledger. See [Ledger.Follow] and [Ledger.Restore] to fill it.
-func NewLedger() *Ledger { return &Ledger{accounts: map[string]*account{}} }
+func NewLedger() *Ledger {
+	return &Ledger{
+		accounts: map[string]*account{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
+		limits: map[string][]limit{}, used: tally{}, promised: tally{}, reasons: map[question]map[string]Rejection{},
+		queue: queue{
+			line: map[types.NamespacedName]*ticket{}, expected: sets.New[types.NamespacedName](),
+			lowest: math.MaxInt32, due: make(chan struct{}, 1),
+		},
+	}
+}
 
 // Subscribe calls wake when a member's room changes. Wake must neither block nor call the Ledger.
 func (l *Ledger) Subscribe(wake func(member string, change Change)) {
@@ -42,53 +73,34 @@ func (l *Ledger) Subscribe(wake func(member string, change Change)) {
 	l.subscribers = append(l.subscribers, wake)
 }
 
-// Place picks a member for the workspace with this id, and reserves room there.
-func (l *Ledger) Place(id string, demand *Demand, candidates []Candidate) Decision {
+// SubscribeUsage is the same for a namespace's [Usage].
+func (l *Ledger) SubscribeUsage(wake func(namespace string, change Change)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	decision := place(demand, candidates, l.account)
-	if decision.Cluster != "" {
-		decision.Reserved = l.account(decision.Cluster).requests(demand, decision.Cluster)
-		l.reserve(decision.Cluster, id, decision.Node, decision.Reserved)
-	}
-	return decision
+	l.usageSubscribers = append(l.usageSubscribers, wake)
 }
 
-// Refit makes a placement's reservation what the workspace needs now, as when it resumes, changes size
-// or gets its volume. Its own present room counts as free. On a rejection, that stays reserved.
-func (l *Ledger) Refit(id string, placement berth.Placement, demand *Demand) (berth.Placement, Rejection) {
+// SetFleet tells the Ledger of all the members.
+func (l *Ledger) SetFleet(candidates []Candidate) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.account(placement.Cluster)
-	requests := a.requests(demand, placement.Cluster)
-	if equality.Semantic.DeepEqual(requests, placement.Reserved) {
-		return placement, Rejection{}
+	l.fleet = l.fleet[:0]
+	for _, c := range candidates {
+		l.fleet = append(l.fleet, fleetMember{c, l.account(c.Cluster.Name)})
 	}
-	present := a.tenants[id]
-	a.book(present.charge(), -1)
-	found, rejection := fitNodes(newNeed(demand), placement.Cluster, a)
-	a.book(present.charge(), +1)
-
-	// What it has already, it may keep, even on a node that is now full or cordoned.
-	switch needed := amountsOf(requests); {
-	case present.running.amounts.covers(needed):
-		found.node = present.running.node
-	case rejection == (Rejection{}):
-	case present.reserved.amounts.covers(needed):
-		found.node = present.reserved.node
-	default:
-		return placement, rejection
-	}
-	placement.Node, placement.Reserved = found.node, requests
-	l.reserve(placement.Cluster, id, placement.Node, requests)
-	return placement, Rejection{}
+	slices.SortFunc(l.fleet, func(a, b fleetMember) int { return cmp.Compare(a.Cluster.Name, b.Cluster.Name) })
+	l.loosen()
 }
 
 // Hold makes the workspace's reservation what its placement records, whether or not there is room.
 func (l *Ledger) Hold(id string, placement berth.Placement) {
+	var reserved share
+	if len(placement.Reserved) > 0 {
+		reserved = share{placement.Node, placement.NodePool, amountsOf(placement.Reserved)}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.reserve(placement.Cluster, id, placement.Node, placement.Reserved)
+	l.editTenant(placement.Cluster, id, func(t *tenant) { t.reserved = reserved })
 }
 
 // Release ends a reservation. A pod that is still reported keeps its room until it is gone.
@@ -101,17 +113,12 @@ func (l *Ledger) Capacity(member string) Capacity {
 	return l.account(member).capacity()
 }
 
-func (l *Ledger) reserve(member, id, node string, requests corev1.ResourceList) {
-	var reserved share
-	if len(requests) > 0 {
-		reserved = share{node, amountsOf(requests)}
-	}
-	l.announce(member, l.account(member).edit(id, func(t *tenant) { t.reserved = reserved }))
-}
-
 func (l *Ledger) announce(member string, change Change) {
 	if change == unchanged {
 		return
+	}
+	if change == RoomMayBeFree {
+		l.loosen()
 	}
 	for _, wake := range l.subscribers {
 		wake(member, change)

@@ -1,192 +1,142 @@
 package scheduler
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// Candidate is a member that might take a workspace.
-type Candidate struct {
-	Cluster   *berth.MemberCluster
-	Connected bool
+// Place finds room for the workspace within its quotas, and reserves it.
+func (l *Ledger) Place(w Workspace, demand *Demand) Decision {
+	n := newNeed(demand)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.place(w, n)
 }
 
-// Cause is why a member was rejected, in one word.
-type Cause string
-
-// The causes of a rejection.
-const (
-	NotPinned          Cause = "NotPinned"
-	NotSelected        Cause = "NotSelected"
-	NamespaceNotServed Cause = "NamespaceNotServed"
-	ClaimElsewhere     Cause = "ClaimElsewhere"
-	Leaving            Cause = "Leaving"
-	NotReady           Cause = "NotReady"
-	Cordoned           Cause = "Cordoned"
-	Tainted            Cause = "Tainted"
-	NamespaceClosed    Cause = "NamespaceClosed"
-	NameTaken          Cause = "NameTaken"
-	NoNodes            Cause = "NoNodes"
-	NodesNotSelected   Cause = "NodesNotSelected"
-	VolumeElsewhere    Cause = "VolumeElsewhere"
-	NodesTainted       Cause = "NodesTainted"
-	NoRoom             Cause = "NoRoom"
-)
-
-// Rejection says why a member cannot take a workspace. The zero Rejection means that it can.
-type Rejection struct {
-	Cause  Cause
-	Detail string
-}
-
-// Decision is where a workspace goes, or why it goes nowhere.
-type Decision struct {
-	// Cluster and Node are empty if no member fits.
-	Cluster, Node string
-	// Reserved is the room that is now held there.
-	Reserved corev1.ResourceList
-	// Rejections has the reason for each member that does not fit.
-	Rejections map[string]Rejection
-}
-
-// place spreads: of the members that fit, it picks the least loaded.
-func place(demand *Demand, candidates []Candidate, accountOf func(string) *account) Decision {
-	n, decision := newNeed(demand), Decision{Rejections: map[string]Rejection{}}
-	var bestLoad float64
-	for _, candidate := range candidates {
-		name := candidate.Cluster.Name
-		var found fit
-		rejection := screen(demand, candidate, accountOf(name))
-		if rejection == (Rejection{}) {
-			found, rejection = fitNodes(n, name, accountOf(name))
-		}
-		if rejection != (Rejection{}) {
-			decision.Rejections[name] = rejection
-			continue
-		}
-		if untolerated(demand, candidate.Cluster, corev1.TaintEffectPreferNoSchedule) != "" {
-			found.load += 2 // more than any member without such a taint
-		}
-		if decision.Cluster == "" || cmp.Or(cmp.Compare(found.load, bestLoad), cmp.Compare(name, decision.Cluster)) < 0 {
-			decision.Cluster, decision.Node, bestLoad = name, found.node, found.load
+// Refit makes a placement's reservation what the workspace needs now, as when it resumes, changes size
+// or gets its volume. The demand must be to Stay. Its own present room counts as free, and on a refusal
+// stays reserved.
+func (l *Ledger) Refit(w Workspace, placement berth.Placement, demand *Demand) Decision {
+	n := newNeed(demand)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.account(placement.Cluster)
+	s, _ := n.at(demand.Stay, a) // one that stays is not rejected
+	present := a.tenants[w.ID]
+	room := share{amounts: s.requests}
+	// What it has already, it may keep, even on a node that is now full or cordoned.
+	switch {
+	case slices.Equal(s.requests, amountsOf(placement.Reserved)):
+		return Decision{Cluster: placement.Cluster, Node: placement.Node, NodePool: placement.NodePool, Reserved: placement.Reserved}
+	case present.running.amounts.covers(s.requests):
+		room.node = present.running.node
+	case !present.reserved.amounts.covers(s.requests):
+		return l.place(w, n)
+	default:
+		room.node, room.pool = present.reserved.node, present.reserved.pool
+		// Its volume may have been made on another node.
+		if found, fits := l.search(query{n, &w, l.keptFrom(l.ticketFor(w))}); fits && (a.nodes[room.node] == nil || !s.allows(a.nodes[room.node])) {
+			room = found.share()
 		}
 	}
+	return l.reserve(w, placement.Cluster, room)
+}
+
+func (l *Ledger) place(w Workspace, n *need) Decision {
+	t := l.ticketFor(w)
+	l.lower(w.Priority)
+	called := l.withdrawCall(t)
+	q := query{n, &w, l.keptFrom(t)}
+	found, decision := l.decide(q, called)
+	switch {
+	case found.node == nil:
+		l.makeCall(t, called)
+		return decision
+	case n.Paused:
+		l.makeCall(t, called)
+		return Decision{Cluster: found.cluster.Name, Node: found.node.name, NodePool: found.node.pool}
+	case called == nil && l.othersFirst(t):
+		return Decision{Queued: true}
+	case called == nil:
+		l.overtake(t, found)
+	case called.member != found.cluster.Name || !called.room.equal(found.share()):
+		l.loosen()
+	}
+	if t.served = true; n.NewHome != nil {
+		w.Storage = HomeSize(n.NewHome, found.cluster.Spec.Defaults)
+	}
+	decision = l.reserve(w, found.cluster.Name, found.share())
+	decision.Storage = w.Storage
 	return decision
 }
 
-// Permits applies the rules of who may hold a workspace at all, whatever the state of the member.
-func Permits(policy berth.PlacementPolicy, namespace *corev1.Namespace, cluster *berth.MemberCluster) Rejection {
-	switch {
-	case policy.Cluster != "" && policy.Cluster != cluster.Name:
-		return Rejection{NotPinned, fmt.Sprintf("spec.placement.cluster is %q", policy.Cluster)}
-	case !selects(policy.ClusterSelector, cluster.Labels):
-		return Rejection{NotSelected, "its labels do not match spec.placement.clusterSelector"}
-	case !selects(cluster.Spec.NamespaceSelector, namespace.Labels):
-		return Rejection{NamespaceNotServed, fmt.Sprintf("its namespaceSelector leaves out namespace %q", namespace.Name)}
-	default:
-		return Rejection{}
+// decide returns a spot with no node, and the reason, if the workspace cannot start.
+func (l *Ledger) decide(q query, called *call) (spot, Decision) {
+	increase := l.increase(q.workspace, q.need)
+	if over := l.exceeded(q.workspace, increase, q.kept); over != nil {
+		return spot{}, Decision{OverQuota: over.refusal(increase)}
 	}
+	if found := l.answer(q, called); found.node != nil {
+		return found, Decision{}
+	}
+	if found, fits := l.search(q); fits {
+		return found, Decision{}
+	}
+	return spot{}, Decision{Rejections: l.rejections(q)}
 }
 
-// screen applies the rules that do not look at nodes. Lasting reasons come before passing ones.
-func screen(demand *Demand, candidate Candidate, a *account) Rejection {
-	cluster, namespace := candidate.Cluster, demand.Namespace.Name
-	if rejection := Permits(demand.Policy, demand.Namespace, cluster); rejection != (Rejection{}) {
-		return rejection
+// answer returns the very node that the workspace was called to, if that still suits it. Any other may be
+// what someone after it was counting on.
+func (l *Ledger) answer(q query, called *call) spot {
+	if called == nil {
+		return spot{}
 	}
-	for _, tie := range demand.Ties {
-		if _, here := tie.Members[cluster.Name]; !here {
-			return Rejection{ClaimElsewhere, fmt.Sprintf("claim %q is on %s", tie.Claim, listed(slices.Sorted(maps.Keys(tie.Members))))}
+	for c, a := range l.candidates(q.need) {
+		n := a.nodes[called.room.node]
+		if c.Cluster.Name != called.member || n == nil || q.screen(c, a) != "" {
+			continue
+		}
+		if s, rejection := q.at(c.Cluster, a); rejection == (Rejection{}) && s.allows(n) && n.free.covers(s.requests) && called.class == q.Class {
+			return spot{site: s, node: n}
 		}
 	}
-	for _, volume := range demand.Volumes[cluster.Name] {
-		if volume.Missing {
-			return Rejection{ClaimElsewhere, fmt.Sprintf("it has no claim %q to hold Common homes in namespace %q", volume.Claim, namespace)}
-		}
-	}
-	taint := untolerated(demand, cluster, corev1.TaintEffectNoSchedule)
-	switch {
-	case !cluster.DeletionTimestamp.IsZero():
-		return Rejection{Leaving, "it is leaving the fleet"}
-	case !candidate.Connected:
-		return Rejection{NotReady, "its agent is not connected (see `berth clusters`)"}
-	case cluster.Spec.Unschedulable:
-		return Rejection{Cordoned, "it is cordoned (spec.unschedulable)"}
-	case taint != "":
-		return Rejection{Tainted, "spec.placement.tolerations does not tolerate its taint " + taint}
-	case a.closed.Has(namespace):
-		return Rejection{NamespaceClosed, fmt.Sprintf("namespace %q there is not Berth's (to allow it, run there: kubectl label namespace %[1]s %s=true)",
-			namespace, berth.LabelManaged)}
-	case slices.Contains(demand.NameTakenOn, cluster.Name):
-		return Rejection{NameTaken, "it holds another workspace of this name (see the MemberCluster's status.orphans)"}
-	default:
-		return Rejection{}
-	}
+	return spot{}
 }
 
-// selects is true without a selector, and false with a malformed one.
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	if selector == nil {
-		return true
-	}
-	compiled, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && compiled.Matches(set)
+func (l *Ledger) reserve(w Workspace, member string, room share) Decision {
+	l.enrol(w)
+	l.editTenant(member, w.ID, func(t *tenant) { t.reserved = room })
+	return Decision{Cluster: member, Node: room.node, NodePool: room.pool, Reserved: room.amounts.list()}
 }
 
-func untolerated(demand *Demand, cluster *berth.MemberCluster, effect corev1.TaintEffect) string {
-	for _, t := range cluster.Spec.Taints {
-		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}
-		if t.Effect == effect && !corev1helpers.TolerationsTolerateTaint(logr.Discard(), demand.Policy.Tolerations, &taint, true) {
-			return taint.ToString()
-		}
-	}
-	return ""
+// Explanation is how a workspace would fare now.
+type Explanation struct {
+	// OverQuota says which quota is in the way, if one is.
+	OverQuota string
+	Members   []Verdict
+	// Position counts from 1, in a line of this Length. Both include the workspace.
+	Position, Length int
+	// Waiting is false if that is only where it would be.
+	Waiting bool
+	Standing
 }
 
-// Explain says why no member fits.
-func (d Decision) Explain(policy berth.PlacementPolicy) string {
-	if pinned, exists := d.Rejections[policy.Cluster]; policy.Cluster != "" {
-		if !exists {
-			return fmt.Sprintf("spec.placement.cluster is %q, but there is no such member; pick one from `berth clusters`", policy.Cluster)
-		}
-		return fmt.Sprintf("Pinned to %s, which cannot take it: %s", policy.Cluster, pinned.Detail)
+// Explain changes nothing. The workspace's own room counts as free.
+func (l *Ledger) Explain(w Workspace, demand *Demand) Explanation {
+	n := newNeed(demand)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := l.ticketFor(w)
+	defer l.makeCall(t, l.withdrawCall(t))
+	q, increase := query{n, &w, l.keptFrom(t)}, l.increase(&w, n)
+	e := Explanation{Members: l.survey(q), Waiting: l.line[w.Key] != nil, Standing: t.standing}
+	if over := l.exceeded(&w, increase, q.kept); over != nil {
+		e.OverQuota = over.refusal(increase)
 	}
-	if len(d.Rejections) == 0 {
-		return "The hub has no member clusters; add one with `berth join`"
+	if !e.Waiting {
+		t.needs = []*need{n}
 	}
-	return "No member can take it yet; it starts as soon as one can. " + d.Reasons()
-}
-
-// Reasons lists the rejections. Members that were rejected alike are named together.
-func (d Decision) Reasons() string {
-	members := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(d.Rejections)) {
-		detail := d.Rejections[name].Detail
-		members[detail] = append(members[detail], name)
-	}
-	lines := make([]string, 0, len(members))
-	for detail, names := range members {
-		lines = append(lines, listed(names)+": "+detail)
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "; ")
-}
-
-func listed(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+	e.Position, e.Length = l.position(t)
+	return e
 }

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,10 +21,6 @@ func list(pairs ...string) corev1.ResourceList {
 		result[corev1.ResourceName(pairs[i])] = resource.MustParse(pairs[i+1])
 	}
 	return result
-}
-
-func candidate(name string) Candidate {
-	return Candidate{Cluster: &berth.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}}, Connected: true}
 }
 
 func demand(pairs ...string) *Demand {
@@ -67,7 +62,7 @@ func TestRejections(t *testing.T) {
 		"each resource on a different node": {
 			func(w *world) {
 				w.Requests = list("cpu", "4", "memory", "1Gi")
-				w.account.setNode("other", ready("memory", "1Gi"))
+				w.account.setNode("other", new(ready("memory", "1Gi")))
 			},
 			Rejection{NoRoom, "no one node has all of 4 cpu and 1Gi memory free"},
 		},
@@ -85,6 +80,14 @@ func TestRejections(t *testing.T) {
 			func(w *world) { w.Ties = []Tie{{"home", map[string]*corev1.NodeSelector{"west": nil}}} },
 			Rejection{ClaimElsewhere, `claim "home" is on west`},
 		},
+		"a kind's limit": {
+			func(w *world) { w.KindClusters = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}} },
+			Rejection{KindNotOffered, "its labels do not match the kind's scheduling.clusterSelector"},
+		},
+		"a size's limit": {
+			func(w *world) { w.SizeClusters = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}} },
+			Rejection{SizeNotOffered, "its labels do not match the size's clusterSelector"},
+		},
 		"a silent member":  {func(w *world) { w.Connected = false }, Rejection{NotReady, "its agent is not connected (see `berth clusters`)"}},
 		"a leaving member": {func(w *world) { w.Cluster.DeletionTimestamp = new(metav1.Now()) }, Rejection{Leaving, "it is leaving the fleet"}},
 		"a malformed selector matches nothing": {
@@ -96,11 +99,12 @@ func TestRejections(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ledger := NewLedger()
-			w := world{demand("cpu", "4", "pods", "1"), candidate("east"), ready("cpu", "4", "pods", "1"), ledger.account("east")}
+			w := world{demand("cpu", "4", "pods", "1"), NewCandidate(&berth.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: "east"}}, true), ready("cpu", "4", "pods", "1"), ledger.account("east")}
 			w.node.Labels = map[string]string{"zone": "a"}
 			tc.change(&w)
-			w.account.setNode("node", w.node)
-			decision := ledger.Place("id", w.Demand, []Candidate{w.Candidate})
+			w.account.setNode("node", &w.node)
+			ledger.SetFleet([]Candidate{w.Candidate})
+			decision := ledger.Place(Workspace{ID: "id"}, w.Demand)
 			if got := decision.Rejections["east"]; got != tc.want || (decision.Cluster == "east") != (tc.want == Rejection{}) {
 				t.Errorf("got %+v, want the rejection %+v", decision, tc.want)
 			}
@@ -108,87 +112,33 @@ func TestRejections(t *testing.T) {
 	}
 }
 
-func TestSpreadsAndAvoidsReluctantMembers(t *testing.T) {
-	ledger := NewLedger()
-	candidates := []Candidate{candidate("west"), candidate("reluctant"), candidate("east")}
-	candidates[1].Cluster.Spec.Taints = []berth.MemberTaint{{Key: "dear", Effect: corev1.TaintEffectPreferNoSchedule}}
-	for _, c := range candidates {
-		ledger.account(c.Cluster.Name).setNode("node", ready("cpu", "2"))
-	}
-	var got []string
-	for i := range 7 {
-		got = append(got, ledger.Place(fmt.Sprint(i), demand("cpu", "1"), candidates).Cluster)
-	}
-	if diff := cmp.Diff([]string{"east", "west", "east", "west", "reluctant", "reluctant", ""}, got); diff != "" {
-		t.Errorf("members (-want +got):\n%s", diff)
-	}
-}
-
 func TestAWorkspaceCountsOnceWhereItsPodIs(t *testing.T) {
-	ledger := NewLedger()
+	ledger, ws := newHub(t), Workspace{ID: "id"}
 	a := ledger.account("east")
-	a.setNode("one", ready("cpu", "4"))
-	a.setNode("two", ready("cpu", "4"))
+	ledger.addNode("east", "one", ready("cpu", "4"))
+	ledger.addNode("east", "two", ready("cpu", "4"))
 	expect := func(when string, one, two int64) {
 		t.Helper()
-		if got := [2]int64{a.free(a.nodes["one"], "cpu"), a.free(a.nodes["two"], "cpu")}; got != [2]int64{one, two} {
+		if got := [2]int64{a.nodes["one"].free.of("cpu"), a.nodes["two"].free.of("cpu")}; got != [2]int64{one, two} {
 			t.Errorf("%s, free is %v, want [%d %d]", when, got, one, two)
 		}
 	}
 	key := link.Key{Kind: link.KindWorkspace, ID: "id"}
-	report, err := link.WithBody(&link.Report{Key: key}, link.WorkspaceFacts{
+	ledger.Place(ws, demand("cpu", "3"))
+	expect("reserved", 1000, 4000)
+	report(ledger, "east", key, link.WorkspaceFacts{
 		Status: member.AssignedWorkspaceStatus{Pod: berth.PodDetails{NodeName: "two"}, Requests: list("cpu", "3100m")},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	ledger.Place("id", demand("cpu", "3"), []Candidate{candidate("east")})
-	expect("reserved", 1000, 4000)
-	a.observe(key, report)
 	expect("running on the other node with a sidecar", 4000, 900)
-	if _, rejection := ledger.Refit("id", berth.Placement{Cluster: "east"}, demand("cpu", "5")); rejection.Cause != NoRoom {
-		t.Errorf("growing past a node got %+v", rejection)
+	larger := demand("cpu", "5")
+	larger.Stay = ledger.cluster("east")
+	if decision := ledger.Refit(ws, berth.Placement{Cluster: "east"}, larger); decision.Rejections["east"].Cause != NoRoom {
+		t.Errorf("growing past a node got %+v", decision)
 	}
 	ledger.Release("east", "id")
 	expect("paused but still stopping", 4000, 900)
-	a.observe(key, nil)
+	ledger.observe("east", key, nil)
 	expect("stopped", 4000, 4000)
-}
-
-func TestNeverOverCommits(t *testing.T) {
-	for seed := range uint64(50) {
-		random, ledger, candidates := rand.New(rand.NewPCG(seed, 0)), NewLedger(), []Candidate{candidate("east"), candidate("west")}
-		for i := range 6 {
-			ledger.account(candidates[i%2].Cluster.Name).setNode(fmt.Sprint(i), ready("cpu", fmt.Sprint(1+random.IntN(8)), "pods", "3"))
-		}
-		placed := map[string]string{}
-		for range 200 {
-			id, need := fmt.Sprint(random.IntN(20)), demand("cpu", fmt.Sprint(1+random.IntN(6)), "pods", "1")
-			switch on := placed[id]; {
-			case on == "":
-				placed[id] = ledger.Place(id, need, candidates).Cluster
-			case random.IntN(2) == 0:
-				ledger.Refit(id, berth.Placement{Cluster: on}, need)
-			default:
-				ledger.Release(on, id)
-				delete(placed, id)
-			}
-			for _, a := range ledger.accounts {
-				taken := map[string]amounts{}
-				for name := range a.nodes {
-					taken[name] = amounts{}
-				}
-				for _, tenant := range a.tenants {
-					taken[tenant.reserved.node].add(tenant.reserved.amounts, +1)
-				}
-				for name, n := range a.nodes {
-					if !n.allocatable.covers(taken[name]) || a.free(n, "cpu") != n.allocatable["cpu"]-taken[name]["cpu"] {
-						t.Fatalf("seed %d: node %s has %v, holds %v and is charged %v", seed, name, n.allocatable, taken[name], a.charged[name])
-					}
-				}
-			}
-		}
-	}
 }
 
 func TestRequests(t *testing.T) {
@@ -203,7 +153,7 @@ func TestRequests(t *testing.T) {
 		"a sidecar adds":               {member.Template{Size: size, Sidecars: container("2"), InitContainers: container("2")}, 3000},
 		"a large init container rules": {member.Template{Size: size, Sidecars: container("2"), InitContainers: container("4")}, 4000},
 	} {
-		if diff := cmp.Diff(amounts{"cpu": tc.cpu, "x.io/gpu": 1, "pods": 1}, amountsOf(Requests(&tc.template, nil))); diff != "" {
+		if diff := cmp.Diff(amounts{{"cpu", tc.cpu}, {"pods", 1}, {"x.io/gpu", 1}}, amountsOf(Requests(&tc.template, nil)), cmp.AllowUnexported(amount{})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

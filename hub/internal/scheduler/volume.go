@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,23 +29,20 @@ func classOf(name corev1.ResourceName) (class string, local bool) {
 	return strings.CutPrefix(string(name), localPrefix)
 }
 
-func (a *account) setDisks(node string, facts link.NodeStorageFacts) {
-	a.disks[node] = amounts{}
+func disksOf(facts link.NodeStorageFacts) (disks amounts) {
 	for class, free := range facts.Free {
-		a.disks[node][corev1.ResourceName(localPrefix+class)] = min(max(free, 0), maxAmount)
+		disks = disks.plus(single(corev1.ResourceName(localPrefix+class), min(max(free, 0), maxAmount)))
 	}
+	return disks
 }
 
-// requests adds the new volumes of the member's local classes to the pod's requests. The room in any
+// withVolumes adds the new volumes of the member's local classes to a pod's requests. The room in any
 // other class is its provisioner's business.
-func (a *account) requests(demand *Demand, member string) corev1.ResourceList {
-	requests := maps.Clone(demand.Requests)
-	for _, volume := range demand.Volumes[member] {
-		if class := a.localClass(volume.Class); class != "" && volume.Size.Sign() > 0 {
+func (a *account) withVolumes(requests amounts, volumes []Volume) amounts {
+	for _, volume := range volumes {
+		if class := a.localClass(volume.Class); class != "" {
 			name := corev1.ResourceName(localPrefix + class)
-			sum := requests[name]
-			sum.Add(volume.Size)
-			requests[name] = sum
+			requests = requests.plus(single(name, valueOf(name, volume.Size)))
 		}
 	}
 	return requests

@@ -10,22 +10,22 @@ import (
 )
 
 func TestLocalSpaceIsReservedUntilTheClaimIsBound(t *testing.T) {
-	ledger, east := NewLedger(), []Candidate{candidate("east")}
+	ledger := newHub(t)
 	a := ledger.account("east")
 	a.classes["disks"] = berth.LocalStorageClass{Name: "local", IsDefault: true}
-	a.setNode("diskless", ready("cpu", "64"))
-	a.setNode("disk", link.NodeFacts{Usable: true, Allocatable: list("cpu", "4"), Labels: map[string]string{"zone": "a"}})
+	ledger.addNode("east", "diskless", ready("cpu", "64"))
+	ledger.addNode("east", "disk", link.NodeFacts{Usable: true, Allocatable: list("cpu", "4"), Labels: map[string]string{"zone": "a"}})
 	setFree := func(gibibytes int64) {
-		a.setDisks("disk", link.NodeStorageFacts{Free: map[string]int64{"local": gibibytes << 30}})
+		report(ledger, "east", link.Key{Kind: link.KindNodeStorage, Name: "disk"}, link.NodeStorageFacts{Free: map[string]int64{"local": gibibytes << 30}})
 	}
 	needing := func(volume Volume) *Demand {
 		d := demand("cpu", "1")
-		d.Volumes = map[string][]Volume{"east": {volume}}
+		d.Volumes = func(*berth.MemberCluster) []Volume { return []Volume{volume} }
 		return d
 	}
 	expect := func(id string, volume Volume, node string, rejection Rejection) Decision {
 		t.Helper()
-		got := ledger.Place(id, needing(volume), east)
+		got := ledger.Place(Workspace{ID: id}, needing(volume))
 		if got.Node != node || got.Rejections["east"] != rejection {
 			t.Fatalf("%s: got %+v, want node %q and rejection %+v", id, got, node, rejection)
 		}
@@ -40,9 +40,10 @@ func TestLocalSpaceIsReservedUntilTheClaimIsBound(t *testing.T) {
 	expect("an admin's claim", Volume{Claim: "shared", Missing: true}, "", Rejection{ClaimElsewhere, `it has no claim "shared" to hold Common homes in namespace "team"`})
 
 	setFree(4)
-	bound, rejection := ledger.Refit("first", berth.Placement{Cluster: "east", Node: first.Node, Reserved: first.Reserved}, needing(Volume{Nodes: inZone("a")}))
-	if rejection != (Rejection{}) || bound.Node != "disk" || len(bound.Reserved) != 1 {
-		t.Fatalf("once bound, got %+v and %+v", bound, rejection)
+	stay := needing(Volume{Nodes: inZone("a")})
+	stay.Stay = ledger.cluster("east")
+	if bound := ledger.Refit(Workspace{ID: "first"}, placed(first), stay); bound.Node != "disk" || len(bound.Reserved) != 1 {
+		t.Fatalf("once bound, got %+v", bound)
 	}
 	expect("the rest", Volume{Size: four}, "disk", Rejection{})
 }

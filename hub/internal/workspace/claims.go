@@ -67,7 +67,7 @@ func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.D
 		return nil, nil
 	}
 	// Who is unheard is read before what they hold, so that a member reporting in between is in one of the two.
-	members, err := r.fleet(ctx)
+	members, err := r.roster.current(ctx)
 	if err != nil {
 		return nil, err
 	}

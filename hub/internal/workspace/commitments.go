@@ -32,6 +32,9 @@ type commitment struct {
 	// progress marks how far a move has come, and progressAt is when that last changed.
 	progress   string
 	progressAt time.Time
+	// start names the attempt to start a pod that is under way, and startAt is when that began.
+	start   [2]int64
+	startAt time.Time
 }
 
 // site is a copy of a workspace on a member.
@@ -54,12 +57,21 @@ func (c *commitments) note(p *plan) {
 			c.withdraw(s)
 		}
 	}
+	if len(previous) > 0 && previous[0].key.ID != p.site().key.ID {
+		c.ledger.Forget(previous[0].key.ID)
+	}
 }
 
 // keep acts on a plan that is now in status.
 func (c *commitments) keep(p *plan) {
 	c.note(p)
 	key := p.site().key
+	if p.placement != nil {
+		c.ledger.Enrol(p.asker())
+	}
+	if !p.starting {
+		c.edit(client.ObjectKeyFromObject(p.workspace), func(made *commitment) { made.start = [2]int64{} })
+	}
 	for _, placement := range p.state().Placements {
 		c.ledger.Hold(p.id, placement)
 		if order := p.orders[placement.Cluster]; order != nil {
@@ -72,6 +84,13 @@ func (c *commitments) keep(p *plan) {
 
 // undo gives back the room of a plan that could not be recorded.
 func (c *commitments) undo(p, recorded *plan) {
+	c.ledger.Recall(client.ObjectKeyFromObject(p.workspace))
+	if p.placement != nil && p.id != recorded.id {
+		c.ledger.Forget(p.id)
+	}
+	if recorded.placement != nil {
+		c.ledger.Enrol(recorded.asker())
+	}
 	for _, s := range p.sites() {
 		if !slices.Contains(recorded.sites(), s) {
 			c.ledger.Release(s.member, p.id)
@@ -90,6 +109,7 @@ func (c *commitments) drop(key client.ObjectKey) {
 	c.mu.Unlock()
 	for _, s := range made.sites {
 		c.withdraw(s)
+		c.ledger.Forget(s.key.ID)
 	}
 }
 
@@ -130,6 +150,16 @@ func (c *commitments) stalled(ws client.Object, progress string) time.Duration {
 		}
 	})
 	return time.Since(c.of(ws).progressAt)
+}
+
+// startingFor returns how long the copy of this epoch has been trying to start the present spec.
+func (c *commitments) startingFor(ws client.Object, epoch int64) time.Duration {
+	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) {
+		if start := [2]int64{epoch, ws.GetGeneration()}; made.start != start {
+			made.start, made.startAt = start, time.Now()
+		}
+	})
+	return time.Since(c.of(ws).startAt)
 }
 
 func (c *commitments) of(ws client.Object) commitment {

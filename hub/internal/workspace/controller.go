@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,8 +47,14 @@ type reconciler struct {
 	ledger   *scheduler.Ledger
 	idle     *idle.Monitor
 
-	commitments    *commitments
-	waiting        *waitingRoom
+	roster *roster
+	// fleetChanged rings after the roster is outdated.
+	fleetChanged chan struct{}
+	commitments  *commitments
+	// lined are in the ledger's line, which wakes them for room. They are looked at again only to keep
+	// their reasons fresh. waiting has the rest.
+	lined, waiting *waitingRoom
+	placements     prometheus.Observer
 	progressBudget *rate.Limiter
 }
 
@@ -63,13 +70,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		err = r.live.Get(ctx, req.NamespacedName, &ws)
 	}
 	if apierrors.IsNotFound(err) {
-		r.waiting.leave(req.NamespacedName)
+		r.stopWaiting(req.NamespacedName)
 		r.commitments.drop(req.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
 	again, err := r.reconcile(ctx, &ws)
+	if err != nil {
+		r.ledger.Recall(req.NamespacedName)
+	}
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
 	}
@@ -84,12 +94,13 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 		}
 	}
 	// Entering before planning means that room freed meanwhile is not missed.
-	r.waiting.enter(ws)
+	r.waiting.enter(client.ObjectKeyFromObject(ws))
 	p := newPlan(ws)
 	p.origins = r.origins
 	recorded := *p
 	r.commitments.note(&recorded)
 	if err = r.plan(ctx, p); err == nil && p.finished {
+		r.stopWaiting(client.ObjectKeyFromObject(ws))
 		return 0, client.IgnoreNotFound(operator.SetFinalizer(ctx, r.client, ws, berth.FinalizerWorkspace, false))
 	}
 	if err == nil {
@@ -103,9 +114,7 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	storeFailure := r.followStatus(ctx, p)
 	r.commitments.followed(ws, storeFailure)
 	r.commitments.keep(p)
-	if !p.waits() {
-		r.waiting.leave(client.ObjectKeyFromObject(ws))
-	}
+	r.takePlace(p)
 	return p.nextLook(again, &recorded), cmp.Or(storeFailure, r.takeRedirects(ctx, p))
 }
 
@@ -127,6 +136,12 @@ func (p *plan) nextLook(again time.Duration, recorded *plan) time.Duration {
 
 // record writes the plan's status. A report that the schema refuses must not freeze it.
 func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error) {
+	if p.placement == nil && p.awaitsTurn() {
+		return 0, nil
+	}
+	if p.inLine() {
+		p.standing = r.ledger.StandingOf(p.asker())
+	}
 	again, err := r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
 	if apierrors.IsInvalid(err) && p.reported != nil {
 		p.reported, p.current, p.overdue, p.homeClaim = nil, false, true, p.recordedClaim()

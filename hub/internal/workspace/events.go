@@ -33,7 +33,7 @@ func transitions(before, after *berth.WorkspaceStatus) []transition {
 	if is == nil || (was != nil && was.Reason == is.Reason) {
 		return found
 	}
-	ordinary := []string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonStopping, berth.ReasonDeleting, berth.ReasonCleaningUp, berth.ReasonAwaitingMembers,
+	ordinary := []string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonStopping, berth.ReasonDeleting, berth.ReasonCleaningUp, berth.ReasonAwaitingMembers, berth.ReasonQueued,
 		berth.ReasonMoving, berth.ReasonRestoring, berth.ReasonSaving}
 	switch {
 	case after.State == berth.WorkspaceRunning || after.State == berth.WorkspacePaused:
@@ -57,6 +57,9 @@ func moveTransitions(before, after *berth.Move) []transition {
 	case berth.MoveSucceeded:
 		if after.Cause == berth.MoveFailover {
 			return []transition{{corev1.EventTypeWarning, "FailedOver", "Move", note(after.Message)}}
+		}
+		if after.Cause == berth.MoveNotStarted {
+			return []transition{{corev1.EventTypeWarning, "TriedElsewhere", "Move", note(after.Message)}}
 		}
 		return []transition{{corev1.EventTypeNormal, "Moved", "Move", fmt.Sprintf("Moved from %s to %s", after.From, after.To)}}
 	default:

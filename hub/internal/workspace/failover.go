@@ -39,7 +39,7 @@ func (r *reconciler) failOver(ctx context.Context, p *plan) (move.State, error) 
 }
 
 func (r *reconciler) outageOf(ctx context.Context, lost string) (move.Outage, error) {
-	members, err := r.fleet(ctx)
+	members, err := r.roster.current(ctx)
 	silence := r.exchange.Silence(lost)
 	outage := move.Outage{Now: time.Now(), Since: silence.Since, EverHeard: r.exchange.Health(lost).Known}
 	if !silence.Until.IsZero() { // it has just returned

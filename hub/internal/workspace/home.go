@@ -60,30 +60,43 @@ func checkHomeIsNew(ws *berth.Workspace, namespace *corev1.Namespace, unheard []
 	return nil
 }
 
-// volumesOn says what the managed home, and the templates that have no volume yet, need on a member.
-func (r *reconciler) volumesOn(p *plan, cluster *berth.MemberCluster, templates []*corev1.PersistentVolumeClaim) []scheduler.Volume {
-	var volumes []scheduler.Volume
-	for _, template := range templates {
-		volumes = append(volumes, scheduler.Volume{
-			Claim: template.Name,
-			Class: dependency.ClassOn(template, cluster.Spec.Defaults),
-			Size:  *template.Spec.Resources.Requests.Storage(),
-		})
+// volumes says what the managed home, and the templates that have no volume yet, need on each member. The
+// result outlives the pass.
+func (r *reconciler) volumes(p *plan, templates []*corev1.PersistentVolumeClaim) func(*berth.MemberCluster) []scheduler.Volume {
+	id, namespace, storage, present, heldBy := p.id, p.workspace.Namespace, p.workspace.Spec.Storage.DeepCopy(), p.site().member, p.homeClaim
+	if len(templates) == 0 && !storage.OnClaim() {
+		return nil
 	}
-	ws := p.workspace
-	if !ws.Spec.Storage.OnClaim() {
-		return volumes
+	claims := make([]corev1.PersistentVolumeClaim, len(templates))
+	for i, template := range templates {
+		template.DeepCopyInto(&claims[i])
 	}
-	var known string
-	if cluster.Name == p.site().member {
-		known = p.homeClaim
+	return func(cluster *berth.MemberCluster) (volumes []scheduler.Volume) {
+		for i := range claims {
+			volumes = append(volumes, scheduler.Volume{
+				Claim: claims[i].Name,
+				Class: dependency.ClassOn(&claims[i], cluster.Spec.Defaults),
+				Size:  *claims[i].Spec.Resources.Requests.Storage(),
+			})
+		}
+		if !storage.OnClaim() {
+			return volumes
+		}
+		var known string
+		if cluster.Name == present {
+			known = heldBy
+		}
+		home := member.HomeClaimFor(id, storage, cluster.Spec.Defaults, known)
+		report := r.claimOn(cluster.Name, namespace, home.Name)
+		facts := claimFacts(report)
+		volume := scheduler.Volume{Claim: home.Name, Nodes: facts.Nodes, Missing: home.Provided && report == nil}
+		if !facts.Bound && !home.Provided && known == "" {
+			volume.Class, volume.Size = home.StorageClassName, home.Size
+		}
+		return append(volumes, volume)
 	}
-	home := member.HomeClaimFor(p.id, ws.Spec.Storage, cluster.Spec.Defaults, known)
-	report := r.exchange.View(cluster.Name, link.Key{Kind: link.KindClaim, Namespace: ws.Namespace, Name: home.Name}).Report
-	facts := claimFacts(report)
-	volume := scheduler.Volume{Claim: home.Name, Nodes: facts.Nodes, Missing: home.Provided && report == nil}
-	if !facts.Bound && !home.Provided && known == "" {
-		volume.Class, volume.Size = home.StorageClassName, home.Size
-	}
-	return append(volumes, volume)
+}
+
+func (r *reconciler) claimOn(memberName, namespace, name string) *link.Report {
+	return r.exchange.View(memberName, link.Key{Kind: link.KindClaim, Namespace: namespace, Name: name}).Report
 }

@@ -6,57 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
-	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/move"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/link"
 )
-
-// restoreWindow tells a member that has yet to rejoin a rebuilt hub, which was declared together with
-// the others, from a new one that is being added to a running fleet and can hold nothing.
-const restoreWindow = 10 * time.Minute
-
-// fleet is the members as one pass sees them.
-type fleet struct {
-	candidates []scheduler.Candidate
-	// awaited may still report in. Unheard may hold files, but have not reported since this hub started.
-	awaited, unheard []*berth.MemberCluster
-}
-
-func (r *reconciler) fleet(ctx context.Context) (fleet, error) {
-	var clusters berth.MemberClusterList
-	if err := r.client.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
-		return fleet{}, fmt.Errorf("listing members: %w", err)
-	}
-	var f fleet
-	founded := time.Now()
-	for i := range clusters.Items {
-		if created := clusters.Items[i].CreationTimestamp.Time; created.Before(founded) {
-			founded = created
-		}
-	}
-	for i := range clusters.Items {
-		cluster := &clusters.Items[i]
-		health := r.exchange.Health(cluster.Name)
-		state := member.State(cluster, health)
-		f.candidates = append(f.candidates, scheduler.Candidate{Cluster: cluster, Connected: state == delivery.Connected})
-		switch {
-		case state == delivery.Awaited:
-			f.awaited = append(f.awaited, cluster)
-		case state == delivery.Silent && !health.Known,
-			state == delivery.NotJoined && cluster.CreationTimestamp.Sub(founded) < restoreWindow:
-			f.unheard = append(f.unheard, cluster)
-		}
-	}
-	return f, nil
-}
 
 func (r *reconciler) namespaceOf(ctx context.Context, ws *berth.Workspace) (*corev1.Namespace, error) {
 	var namespace corev1.Namespace
@@ -108,7 +67,7 @@ func (r *reconciler) locate(ctx context.Context, p *plan) error {
 
 func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	ws := p.workspace
-	members, err := r.fleet(ctx)
+	members, err := r.roster.current(ctx)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/move"
 	"github.com/berth-project/berth/hub/internal/operation"
+	"github.com/berth-project/berth/hub/internal/quota"
+	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/store"
 )
@@ -41,6 +43,18 @@ type plan struct {
 	kindStorage *berth.WorkspaceStorage
 	// resolution is nil if the kind or the options are broken.
 	resolution *kind.Resolution
+	// kindGeneration and priority come with it. storage is what the home counts for in quotas, in bytes.
+	kindGeneration int64
+	priority       berth.Priority
+	storage        int64
+	// wants are the demands that were refused. queued is true if one has only to wait for the next round.
+	wants    []*scheduler.Demand
+	queued   bool
+	standing scheduler.Standing
+	// homeOverQuota is true if what blocks it is the growth of its home, which needs no new pod.
+	homeOverQuota bool
+	// starting is true while the member is given time to start the pod.
+	starting bool
 	// blocked says why the spec cannot be carried out now.
 	blocked *blockedError
 	// orders holds what each member is to be sent, if anything.
@@ -86,6 +100,8 @@ type plan struct {
 
 func newPlan(ws *berth.Workspace) *plan {
 	p := &plan{workspace: ws, id: ws.Status.ID, orders: map[string]*link.Item{}}
+	recorded := scheduler.Recorded(ws)
+	p.priority, p.storage = recorded.Priority, recorded.Storage
 	p.become(move.Of(&ws.Status))
 	return p
 }
@@ -191,6 +207,7 @@ func (r *reconciler) plan(ctx context.Context, p *plan) (err error) {
 // planCopies gives each copy its order, and finds out how far it has come with that.
 func (r *reconciler) planCopies(ctx context.Context, p *plan) (err error) {
 	clear(p.orders)
+	p.wants, p.queued = nil, false
 	r.readReport(p)
 	if err := p.absorb(r.checkRecord(p)); err != nil {
 		return err
@@ -213,9 +230,14 @@ func (r *reconciler) planCopies(ctx context.Context, p *plan) (err error) {
 }
 
 func (r *reconciler) resolve(ctx context.Context, p *plan) error {
+	quotas, err := quota.In(ctx, r.client, p.workspace.Namespace)
+	if err != nil {
+		return err
+	}
+	r.ledger.SetQuotas(p.workspace.Namespace, quotas)
 	name := string(p.workspace.Spec.Kind)
 	var workspaceKind berth.WorkspaceKind
-	err := r.client.Get(ctx, client.ObjectKey{Name: name}, &workspaceKind, client.UnsafeDisableDeepCopy)
+	err = r.client.Get(ctx, client.ObjectKey{Name: name}, &workspaceKind, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) {
 		return &blockedError{berth.WorkspaceError, berth.ReasonKindNotFound,
 			fmt.Sprintf("WorkspaceKind %q does not exist; create it, or see `kubectl get workspacekinds` for those that do", name)}
@@ -227,6 +249,7 @@ func (r *reconciler) resolve(ctx context.Context, p *plan) error {
 		return &blockedError{berth.WorkspaceError, berth.ReasonInvalidOptions, err.Error()}
 	}
 	p.resolution, p.kindStorage = &resolution, workspaceKind.Spec.Storage
+	p.kindGeneration, p.priority = workspaceKind.Generation, quota.Priority(p.workspace, &workspaceKind, quotas)
 	return nil
 }
 

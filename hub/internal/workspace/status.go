@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,6 +34,9 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	if p.placement != nil {
 		status.ID, status.Cluster, status.Placements = p.id, p.placement.Cluster, p.state().Placements
 		status.Move = p.move
+	}
+	if p.storage > 0 {
+		status.ReservedStorage = resource.NewQuantity(p.storage, resource.BinarySI)
 	}
 	if status.Cluster != ws.Status.Cluster {
 		status.Storage, status.PodTemplatePod = berth.StorageStatus{}, berth.PodDetails{}
@@ -65,7 +69,7 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	}
 	if p.current {
 		status.PodTemplatePod = p.reported.Status.Pod
-		status.PendingRestart = p.reported.Status.PendingRestart || p.outgrown() || (p.resolution != nil && p.resolution.Redirected())
+		status.PendingRestart = p.reported.Status.PendingRestart || (p.outgrown() && !p.homeOverQuota) || (p.resolution != nil && p.resolution.Redirected())
 	} else if p.placement == nil {
 		status.PendingRestart = p.resolution != nil && p.resolution.Redirected()
 	}
@@ -76,9 +80,9 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 		status.LastRunningTime = now.UnixMilli()
 	}
 	if ws.DeletionTimestamp.IsZero() {
-		v.message = sentences(v.message, p.note, moveOutcome(p.move, ws.Generation), savedWarning(&status, v))
+		v.message = sentences(v.message, p.note, standingNote(p.standing), moveOutcome(p.move, ws.Generation), savedWarning(&status, v))
 	}
-	status.ObservedGeneration = ws.Generation
+	status.ObservedGeneration, status.Overtaken = ws.Generation, p.standing.Overtaken
 	status.State, status.StateMessage = v.state, operator.Truncate(v.message, maxMessageBytes)
 	for _, condition := range conditions(p, v) {
 		setCondition(&status, condition, ws.Generation, now)
@@ -114,7 +118,7 @@ func judge(p *plan) verdict {
 	case p.cluster == nil:
 		return verdict{berth.WorkspaceError, berth.ReasonMemberRemoved, fmt.Sprintf(
 			"Its member %s has left the fleet; run `berth join %[1]s` to carry on there, or delete the workspace", member)}
-	case p.link == delivery.Awaited && ws.Status.State != "":
+	case (p.link == delivery.Awaited || p.queued) && ws.Status.State != "":
 		return verdict{}
 	case !p.connected():
 		return verdict{berth.WorkspaceUnknown, berth.ReasonMemberSilent, fmt.Sprintf(
@@ -134,7 +138,7 @@ func judge(p *plan) verdict {
 
 // outgrown is true for a running workspace whose owner changed nothing, but whose kind now needs more room.
 func (p *plan) outgrown() bool {
-	return p.lacksRoom() && p.sameIntent && p.reported.Status.State == berth.WorkspaceRunning
+	return (p.lacksRoom() || p.awaitsTurn() || p.blockedBy(berth.ReasonOverQuota)) && p.sameIntent && p.reported.Status.State == berth.WorkspaceRunning
 }
 
 // newEpoch is true in the pass that changes the active copy.
@@ -169,6 +173,8 @@ func judgeBlocked(p *plan) verdict {
 		return verdict{berth.WorkspacePaused, berth.ReasonPaused, "Paused. Before it can resume: " + p.blocked.message}
 	case p.reported == nil || p.reported.Status.State != berth.WorkspaceRunning:
 		return verdict(*p.blocked)
+	case p.outgrown() && p.homeOverQuota:
+		return verdict{berth.WorkspaceRunning, berth.ReasonRunning, "Running. " + p.blocked.message}
 	case p.outgrown():
 		return verdict{berth.WorkspaceRunning, berth.ReasonRunning, "Running, but its kind has grown. " + p.blocked.message}
 	default:
@@ -225,7 +231,7 @@ func scheduled(p *plan, v verdict) metav1.Condition {
 	condition := metav1.Condition{Type: berth.ConditionScheduled, Status: metav1.ConditionTrue, Reason: berth.ReasonPlaced}
 	before := meta.FindStatusCondition(p.workspace.Status.Conditions, berth.ConditionScheduled)
 	switch {
-	case p.placement == nil || v.reason == berth.ReasonNoMemberFits:
+	case p.placement == nil || v.reason == berth.ReasonNoMemberFits || v.reason == berth.ReasonOverQuota:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, v.reason, v.message
 	case p.adopted || (before != nil && before.Reason == berth.ReasonAdopted && p.workspace.Status.Cluster == p.placement.Cluster):
 		condition.Reason, condition.Message = berth.ReasonAdopted, "Adopted the copy on "+p.placement.Cluster
@@ -238,6 +244,9 @@ func scheduled(p *plan, v verdict) metav1.Condition {
 // onlyProgress is true if the new status is just one more ordinary step on the way to Running, which
 // records no decision and can therefore be skipped.
 func onlyProgress(before, after *berth.WorkspaceStatus) bool {
+	if !equality.Semantic.DeepEqual(before.ReservedStorage, after.ReservedStorage) {
+		return false
+	}
 	ready := meta.FindStatusCondition(after.Conditions, berth.ConditionReady)
 	was := meta.FindStatusCondition(before.Conditions, berth.ConditionReady)
 	if was != nil && ready != nil && was.Reason == ready.Reason && was.Status == ready.Status && before.ObservedGeneration == after.ObservedGeneration &&

@@ -34,7 +34,7 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 	op, reach := p.operation, f.Copies[p.placement.Cluster].Reach
 	due := op != nil && op.Spec.Epoch == p.placement.Epoch && (p.move == nil || p.move.Operation != op.UID)
 	switch {
-	case reach == move.Awaited:
+	case reach == move.Awaited, p.awaitsTurn():
 		return state, nil
 	case due && op.Spec.Type == berth.OperationMove:
 		return r.requestedMove(ctx, p)
@@ -49,10 +49,6 @@ func (r *reconciler) steer(ctx context.Context, p *plan) (move.State, error) {
 	default:
 		return state, nil
 	}
-}
-
-func (p *plan) lacksRoom() bool {
-	return p.blocked != nil && p.blocked.reason == berth.ReasonNoMemberFits
 }
 
 // cannotArrive is true for an Async home that could not be restored, and so holds nothing to copy.
@@ -77,7 +73,7 @@ func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {
 	if failure := r.commitments.storeFailure(ws); failure != "" {
 		return "The hub's store failed: " + failure, nil
 	}
-	if p.blocked != nil && !p.lacksRoom() {
+	if p.blocked != nil && !p.lacksRoom() && !p.awaitsTurn() {
 		return p.blocked.message, nil
 	}
 	if tie := tiedBy(ws); tie != "" {
@@ -87,15 +83,18 @@ func (r *reconciler) objection(ctx context.Context, p *plan) (string, error) {
 	if cluster == nil {
 		return "", err
 	}
-	demand, templates, err := r.demand(ctx, p)
+	demand, _, err := r.demand(ctx, p)
 	if err != nil {
 		return blockedMessage(err)
 	}
 	rejection := scheduler.Permits(ws.Spec.Placement, demand.Namespace, cluster)
 	if rejection == (scheduler.Rejection{}) && !ws.Spec.Paused {
-		demand.Volumes = map[string][]scheduler.Volume{cluster.Name: r.volumesOn(p, cluster, templates)}
-		*target, rejection = r.ledger.Refit(p.id, *target, demand)
-		p.become(p.state().Put(*target))
+		demand.Stay = cluster
+		decision := r.ledger.Refit(p.asker(), *target, demand)
+		if rejection = decision.Rejections[cluster.Name]; decision.Cluster != "" {
+			target.Node, target.NodePool, target.Reserved = decision.Node, decision.NodePool, decision.Reserved
+			p.become(p.state().Put(*target))
+		}
 	}
 	if rejection != (scheduler.Rejection{}) {
 		return fmt.Sprintf("Member %s can no longer take it: %s", cluster.Name, rejection.Detail), nil
@@ -151,7 +150,10 @@ func (r *reconciler) leaveIfUnfit(ctx context.Context, p *plan) (move.State, err
 		}
 		unfit = true
 	}
-	if tried := p.move != nil && p.move.Cause == berth.MoveUnfit && p.move.Generation == ws.Generation; !unfit || tried {
+	if !unfit {
+		return r.retry(ctx, p)
+	}
+	if tried := p.move != nil && p.move.Cause == berth.MoveUnfit && p.move.Generation == ws.Generation; tried {
 		return state, nil
 	}
 	return r.leave(ctx, p, "It cannot move to another member", func(target berth.Placement) move.State {

@@ -8,7 +8,6 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/home"
-	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/store"
 )
 
@@ -78,8 +77,8 @@ func (r *reconciler) hasFiles(p *plan) bool {
 		return false
 	}
 	status := &p.reported.Status
-	claim := r.exchange.View(p.placement.Cluster, link.Key{Kind: link.KindClaim, Namespace: p.workspace.Namespace, Name: p.homeClaim})
-	return status.Copy.InPlace && status.Copy.Epoch == p.placement.Epoch && (status.State == berth.WorkspaceRunning || claimFacts(claim.Report).Bound)
+	claim := r.claimOn(p.placement.Cluster, p.workspace.Namespace, p.homeClaim)
+	return status.Copy.InPlace && status.Copy.Epoch == p.placement.Epoch && (status.State == berth.WorkspaceRunning || claimFacts(claim).Bound)
 }
 
 // isSaved is true if the head snapshot has all the files of the active copy, and is not known to be damaged.

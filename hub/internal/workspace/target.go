@@ -10,7 +10,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
-	"github.com/berth-project/berth/hub/internal/scheduler"
+	"github.com/berth-project/berth/hub/internal/move"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -63,45 +63,50 @@ func (p *plan) immovable(discardFiles bool) string {
 }
 
 // findTarget reserves room on the named member, or on the best one if the name is empty.
-func (r *reconciler) findTarget(ctx context.Context, p *plan, name string) (target, error) {
+func (r *reconciler) findTarget(ctx context.Context, p *plan, name string, except ...string) (target, error) {
 	if name == p.placement.Cluster {
 		return target{problem: "It is on " + name + " already"}, nil
 	}
-	demand, templates, err := r.demand(ctx, p)
+	demand, _, err := r.demand(ctx, p)
 	if err != nil {
 		problem, err := blockedMessage(err)
 		return target{problem: problem}, err
 	}
-	members, err := r.fleet(ctx)
+	members, err := r.roster.current(ctx)
 	if err != nil {
 		return target{}, err
 	}
 	var passing, lasting string
-	var candidates []scheduler.Candidate
-	occupied := p.state().Occupied(p.facts)
-	for _, c := range members.candidates {
-		switch other, seen := c.Cluster.Name, p.facts.Copies[c.Cluster.Name].Seen; {
-		case other == p.placement.Cluster, name != "" && other != name:
-		case slices.Contains(members.awaited, c.Cluster):
-			passing = "Waiting to hear from " + other
-		case seen != nil && seen.Copy.Stuck:
-			lasting = leftBehind(p)
-		case slices.Contains(occupied, other) && c.Connected:
-			passing = "Waiting for " + other + " to put away the copy that it had before"
-		default:
-			candidates = append(candidates, c)
+	demand.Only, demand.Except = name, append(slices.Clone(except), p.placement.Cluster)
+	for _, awaited := range members.awaited {
+		if other := awaited.Name; !slices.Contains(demand.Except, other) && (name == "" || name == other) {
+			passing, demand.Except = "Waiting to hear from "+other, append(demand.Except, other)
 		}
 	}
-	switch decision := r.choose(p, p.id, demand, templates, candidates); {
-	case decision.Cluster != "":
-		placement := berth.Placement{Cluster: decision.Cluster, Policy: policyOf(p.workspace)}
-		if !p.workspace.Spec.Paused {
-			placement.Node, placement.Reserved = decision.Node, decision.Reserved
+	for _, other := range p.state().Occupied(p.facts) {
+		switch c := p.facts.Copies[other]; {
+		case slices.Contains(demand.Except, other), name != "" && other != name:
+		case c.Seen != nil && c.Seen.Copy.Stuck:
+			lasting, demand.Except = leftBehind(p), append(demand.Except, other)
+		case c.Reach == move.Connected:
+			passing, demand.Except = "Waiting for "+other+" to put away the copy that it had before", append(demand.Except, other)
 		}
-		return target{placement: placement}, nil
+	}
+	decision := r.choose(p, p.asker(), demand)
+	if decision.Cluster != "" {
+		return target{placement: placementOf(decision, p.workspace)}, nil
+	}
+	if decision.Queued || decision.OverQuota != "" || len(decision.Rejections) > 0 {
+		p.want(demand, decision)
+	}
+	switch {
+	case decision.Queued:
+		return target{problem: "Waiting for its turn", soon: true}, nil
 	case passing != "":
 		return target{problem: passing, soon: true}, nil
-	case len(candidates) > 0:
+	case decision.OverQuota != "":
+		return target{problem: decision.OverQuota}, nil
+	case len(decision.Rejections) > 0:
 		return target{problem: "No member can take it. " + decision.Reasons()}, nil
 	case lasting != "":
 		return target{problem: lasting}, nil

@@ -1,48 +1,55 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/wake"
 )
 
-// waitingRoom holds the workspaces that wait for room, a member or a claim. They are not polled: when
-// anything changes that might help, they are all tried again, oldest first.
+// waitingRoom holds workspaces that wait. They are not polled: when anything changes that might concern
+// them, they are all looked at again.
 type waitingRoom struct {
 	called chan struct{}
+	// restEach lengthens the rest after a call for each that waits, so that many cannot crowd out other work.
+	restEach time.Duration
 
-	mu      sync.Mutex
-	created map[client.ObjectKey]time.Time
+	mu   sync.Mutex
+	keys sets.Set[client.ObjectKey]
 }
 
-func newWaitingRoom() *waitingRoom {
-	return &waitingRoom{called: make(chan struct{}, 1), created: map[client.ObjectKey]time.Time{}}
+func newWaitingRoom(restEach time.Duration) *waitingRoom {
+	return &waitingRoom{called: make(chan struct{}, 1), restEach: restEach, keys: sets.New[client.ObjectKey]()}
 }
 
-func (w *waitingRoom) enter(ws *berth.Workspace) {
+func (w *waitingRoom) enter(key client.ObjectKey) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.created[client.ObjectKeyFromObject(ws)] = ws.CreationTimestamp.Time
+	w.keys.Insert(key)
 }
 
 func (w *waitingRoom) leave(key client.ObjectKey) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.created, key)
+	w.keys.Delete(key)
 }
 
-func (w *waitingRoom) call() {
+func (w *waitingRoom) size() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.keys)
+}
+
+func (w *waitingRoom) call() { ring(w.called) }
+
+func ring(bell chan<- struct{}) {
 	select {
-	case w.called <- struct{}{}:
+	case bell <- struct{}{}:
 	default:
 	}
 }
@@ -55,17 +62,14 @@ func (w *waitingRoom) serve(ctx context.Context, queue wake.Queue[reconcile.Requ
 		case <-w.called:
 		}
 		w.mu.Lock()
-		keys := slices.SortedFunc(maps.Keys(w.created), func(a, b client.ObjectKey) int {
-			return cmp.Or(w.created[a].Compare(w.created[b]), cmp.Compare(a.Name, b.Name))
-		})
+		keys := w.keys.UnsortedList()
 		w.mu.Unlock()
 		for _, key := range keys {
 			queue.Add(reconcile.Request{NamespacedName: key})
 		}
-		// The longer the line, the longer the rest, so that retrying it cannot crowd out other work.
 		select {
 		case <-ctx.Done():
-		case <-time.After(50*time.Millisecond + time.Duration(len(keys))*time.Millisecond):
+		case <-time.After(50*time.Millisecond + time.Duration(len(keys))*w.restEach):
 		}
 	}
 }

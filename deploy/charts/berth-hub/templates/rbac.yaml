@@ -32,14 +32,14 @@ metadata:
     {{- include "berth-hub.labels" . | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspacekinds, workspaceoperations, memberclusters, localstorages]
+    resources: [workspaces, workspacekinds, workspaceoperations, workspacequotas, memberclusters, localstorages]
     verbs: [get, list, watch]
   # Finalizers and option redirects.
   - apiGroups: [berth.dev]
     resources: [workspaces, memberclusters, localstorages]
     verbs: [update, patch]
   - apiGroups: [berth.dev]
-    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, memberclusters/status, localstorages/status]
+    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, workspacequotas/status, memberclusters/status, localstorages/status]
     verbs: [update, patch]
   # The policy berth-workspace-owner lets only owners and admins change a workspace.
   - apiGroups: [berth.dev]

@@ -9,6 +9,18 @@ rules:
   - apiGroups: [berth.dev]
     resources: [workspacekinds, memberclusters, localstorages]
     verbs: [get, list, watch]
+---
+# Apart from berth-admin, so that a team's own admin cannot raise the team's limits.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-quota-admin
+  labels:
+    {{- include "berth-hub.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [berth.dev]
+    resources: [workspacequotas]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- range $role := list "viewer" "user" "admin" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,8 +31,11 @@ metadata:
     {{- include "berth-hub.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspaceoperations, workspacekinds, memberclusters, localstorages]
+    resources: [workspaces, workspaceoperations, workspacequotas, workspacekinds, memberclusters, localstorages]
     verbs: [get, list, watch]
+  - apiGroups: [connect.berth.dev]
+    resources: [workspaces/explanation]
+    verbs: [get, create]
   {{- if ne $role "viewer" }}
   # Admission narrows changes to the user's own workspaces, and the hub narrows entry to those and shared ones.
   - apiGroups: [berth.dev]

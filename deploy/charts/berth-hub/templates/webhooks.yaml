@@ -132,3 +132,23 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
+  - name: workspacequotas.validate.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: berth-hub-webhook
+        namespace: {{ printf "%q" .Release.Namespace }}
+        port: 443
+        path: /validate/workspacequotas
+    rules:
+      - apiGroups: [berth.dev]
+        apiVersions: [v1alpha1]
+        resources: [workspacequotas]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: spec-changes
+        expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
