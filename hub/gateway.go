@@ -92,7 +92,8 @@ func (r *replica) newGateway(mgr manager.Manager) (*gateway.Gateway, error) {
 		Sessions:   access.Sessions{Sealer: sealer, Lifetime: cmp.Or(options.SessionLifetime, DefaultSessionLifetime)},
 		Links:      access.NewLinks(cmp.Or(options.LinkLifetime, DefaultLinkLifetime)),
 		FrontProxy: access.NewFrontProxy(mgr.GetAPIReader()),
-		Registry:   r.registry, Log: r.Log.WithName("gateway"),
+		Explain:    r.explain, Elected: mgr.Elected(),
+		Registry: r.registry, Log: r.Log.WithName("gateway"),
 	}
 	if oidc := options.OIDC; oidc.Issuer != "" {
 		if oidc.Scopes == nil {

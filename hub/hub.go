@@ -27,6 +27,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/server"
+	"github.com/berth-project/berth/hub/internal/workspace"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
 	"github.com/berth-project/berth/pkg/store"
@@ -77,6 +78,7 @@ type replica struct {
 	conn     *nats.Conn
 	tunnels  *tunnel.Switchboard
 	store    *storeserver.Server
+	explain  workspace.Explainer
 	serving  atomic.Bool
 }
 

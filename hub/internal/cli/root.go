@@ -90,7 +90,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.extraCAFile, "extra-ca-file", "", "PEM certificates to trust besides the kubeconfig's, such as a proxy's")
 
 	addGroup(root, "Workspaces:", a.createCommand(), a.listCommand(), a.setCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.restartCommand(), a.deleteCommand(), a.importCommand())
+		a.restartCommand(), a.deleteCommand(), a.explainCommand(), a.importCommand())
 	addGroup(root, "Inside a workspace:", a.openCommand(), a.logsCommand(), a.execCommand(), a.portForwardCommand(),
 		a.sshCommand(), a.sshConfigCommand())
 	addGroup(root, "Homes:", a.moveCommand(), a.snapshotsCommand(), a.snapshotCommand(), a.restoreCommand(), a.cloneCommand(),

@@ -18,19 +18,24 @@ import (
 // RouteAPI adds the aggregated API. The listener must ask for client certificates.
 func (g *Gateway) RouteAPI(mux *http.ServeMux) {
 	discovery := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: connect.GroupVersion}
+	methods := map[string]string{"get": http.MethodGet, "create": http.MethodPost}
 	// Only subresources are listed, so that `kubectl get workspaces` never means this group.
 	for _, e := range []struct {
-		method, verb, kind string
-		subresource        connect.Subresource
-		serve              func(*visit) error
+		verbs       metav1.Verbs
+		kind        string
+		subresource connect.Subresource
+		serve       func(*visit) error
 	}{
-		{http.MethodPost, "create", "Link", connect.SubresourceLink, g.serveLink},
-		{http.MethodGet, "get", "Log", connect.SubresourceLog, g.serveLog},
-		{http.MethodGet, "get", "Exec", connect.SubresourceSSH, g.serveSSH},
+		{metav1.Verbs{"create"}, "Link", connect.SubresourceLink, g.serveLink},
+		{metav1.Verbs{"get"}, "Log", connect.SubresourceLog, g.serveLog},
+		{metav1.Verbs{"get"}, "Exec", connect.SubresourceSSH, g.serveSSH},
+		{metav1.Verbs{"get", "create"}, "Explanation", connect.SubresourceExplanation, g.serveExplanation},
 	} {
-		mux.Handle(e.method+" "+connect.Path("{namespace}", "{name}", e.subresource), g.apiHandler(e.subresource, e.serve))
+		for _, verb := range e.verbs {
+			mux.Handle(methods[verb]+" "+connect.Path("{namespace}", "{name}", e.subresource), g.apiHandler(e.subresource, e.serve))
+		}
 		discovery.APIResources = append(discovery.APIResources,
-			metav1.APIResource{Name: "workspaces/" + string(e.subresource), Namespaced: true, Kind: e.kind, Verbs: metav1.Verbs{e.verb}})
+			metav1.APIResource{Name: "workspaces/" + string(e.subresource), Namespaced: true, Kind: e.kind, Verbs: e.verbs})
 	}
 	mux.HandleFunc("GET "+connect.Root, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, discovery) })
 	mux.HandleFunc(connect.Root+"/", func(w http.ResponseWriter, _ *http.Request) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,6 +17,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access"
+	"github.com/berth-project/berth/hub/internal/access/connect"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/pkg/tunnel"
 )
@@ -49,6 +51,10 @@ type Config struct {
 	// OIDC is nil if browsers sign in only by link.
 	OIDC *access.OIDC
 
+	// Explain says how the scheduler sees a workspace, once Elected is closed.
+	Explain func(context.Context, *berth.Workspace) (*connect.Explanation, error)
+	Elected <-chan struct{}
+
 	Registry prometheus.Registerer
 	Log      logr.Logger
 }
@@ -61,12 +67,13 @@ type Gateway struct {
 	audit     *auditLog
 	inFlight  inFlight
 	// told holds the places whose agent has lately been told of use.
-	told *cache.Expiring
+	told         *cache.Expiring
+	explanations *rate.Limiter
 }
 
 func New(config Config) *Gateway {
 	g := &Gateway{Config: config, audit: newAuditLog(config.Log, config.Registry), told: cache.NewExpiring()}
-	g.transport = g.newTransport()
+	g.transport, g.explanations = g.newTransport(), rate.NewLimiter(explanationsPerSecond, 2*explanationsPerSecond)
 	return g
 }
 

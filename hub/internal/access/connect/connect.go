@@ -29,6 +29,8 @@ const (
 	// SubresourceSSH upgrades a GET to a WebSocket whose binary messages carry an SSH connection. It has a
 	// name that API servers know as long-running: any other would hold a seat, and time out after a minute.
 	SubresourceSSH Subresource = "exec"
+	// SubresourceExplanation answers a GET with an [Explanation], and a POST with one for the Workspace in its body.
+	SubresourceExplanation Subresource = "explanation"
 	// SubresourceProxy is not served. It is the name in RBAC of a browser's way in.
 	SubresourceProxy Subresource = "proxy"
 )

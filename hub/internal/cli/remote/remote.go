@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,8 @@ import (
 )
 
 const (
-	maxReplyBytes = 64 << 10
+	maxReplyBytes       = 64 << 10
+	maxExplanationBytes = 16 << 20
 	// silenceLimit finds a dead link. The SSH server speaks every 30 seconds.
 	silenceLimit = 3 * time.Minute
 )
@@ -62,7 +64,7 @@ func (w *Workspace) Link(ctx context.Context, port string) (*connect.Link, error
 	if port != "" {
 		query.Set(connect.ParamPort, port)
 	}
-	body, err := w.request(ctx, http.MethodPost, connect.SubresourceLink, query)
+	body, err := w.request(ctx, http.MethodPost, connect.SubresourceLink, query, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -78,9 +80,27 @@ func (w *Workspace) Link(ctx context.Context, port string) (*connect.Link, error
 	return &link, nil
 }
 
+// Explain says how the scheduler sees the workspace, or the proposed one in JSON if that is not nil.
+func (w *Workspace) Explain(ctx context.Context, proposal []byte) (*connect.Explanation, error) {
+	method := http.MethodGet
+	if proposal != nil {
+		method = http.MethodPost
+	}
+	body, err := w.request(ctx, method, connect.SubresourceExplanation, nil, proposal)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var explanation connect.Explanation
+	if err := json.NewDecoder(io.LimitReader(body, maxExplanationBytes)).Decode(&explanation); err != nil {
+		return nil, fmt.Errorf("reading the hub's explanation: %w", err)
+	}
+	return &explanation, nil
+}
+
 // Log returns a container's log, chosen by the parameters that [connect] names.
 func (w *Workspace) Log(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	return w.request(ctx, http.MethodGet, connect.SubresourceLog, query)
+	return w.request(ctx, http.MethodGet, connect.SubresourceLog, query, nil)
 }
 
 // Dial returns a connection to a new SSH server in the workspace. The context bounds only the dialling.
@@ -117,10 +137,13 @@ func (w *Workspace) address(subresource connect.Subresource, query url.Values) s
 	return address.String()
 }
 
-func (w *Workspace) request(ctx context.Context, method string, subresource connect.Subresource, query url.Values) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, w.address(subresource, query), nil)
+func (w *Workspace) request(ctx context.Context, method string, subresource connect.Subresource, query url.Values, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, w.address(subresource, query), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := w.client.Do(request)
 	if err != nil {
