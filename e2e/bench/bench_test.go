@@ -35,11 +35,11 @@ func TestOnlyEnforcedLimitsFailTheRun(t *testing.T) {
 		"on the limit":    {figures{rowHubWrites: 6}, "| 29 | 6 | 6.00 | met |", false},
 		"just over":       {figures{rowHubWrites: 6.001}, "| 29 | 6 | 6.00 | missed |", true},
 		"never measured":  {figures{}, "| 29 | 6 | | not measured |", true},
-		"a target missed": {figures{rowHubWrites: 5, rowCPU: 8}, "| 29 W | 7 W | 8.00 W | missed |", false},
+		"a target missed": {figures{rowHubWrites: 5, rowMoveOverRestart: 4}, "| | 3 s | 4.00 s | missed |", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var table strings.Builder
-			err := report(&table, slices.DeleteFunc(limits(), func(l limit) bool { return l.row != rowHubWrites && l.row != rowCPU }), tc.measured)
+			err := report(&table, slices.DeleteFunc(limits(), func(l limit) bool { return l.row != rowHubWrites && l.row != rowMoveOverRestart }), tc.measured)
 			if (err != nil) != tc.fails || !strings.Contains(strings.Join(strings.Fields(table.String()), " "), tc.row) {
 				t.Errorf("got %v and\n%swant the row %s", err, &table, tc.row)
 			}

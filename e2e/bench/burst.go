@@ -6,45 +6,22 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/berth-project/berth/e2e/internal/stack"
 )
 
-// usage is what the rig has used since it started.
-type usage struct {
-	hubWrites, memberWrites writes
-	hubCPU, agentCPU        time.Duration
+// burst is what many workspaces cost that were created at once.
+type burst struct {
+	count int
+	took  time.Duration
+	// used counts from rest until rest.
+	used usage
 }
 
-// measureBurst creates many workspaces at once. Writes and CPU time count from rest until rest.
 func measureBurst(ctx context.Context, r *rig, details io.Writer) (figures, error) {
-	const namespace = "burst"
-	ctx, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	running, err := r.watchRunning(ctx, namespace)
-	if err := errors.Join(err, r.createNamespace(ctx, namespace)); err != nil {
-		return nil, err
-	}
-	before, err := r.usageAtRest(ctx)
+	b, err := r.runBurst(ctx, "burst", r.burst, details)
 	if err != nil {
 		return nil, err
 	}
-	start := time.Now()
-	if err := inParallel(ctx, r.burst, func(ctx context.Context, i int) error { return r.createWorkspace(ctx, namespace, i) }); err != nil {
-		return nil, err
-	}
-	var took time.Duration
-	for i := range r.burst {
-		at, err := r.awaitRunning(ctx, running, namespace, workspaceName(i))
-		if err != nil {
-			return nil, err
-		}
-		took = max(took, at.Sub(start))
-	}
-	after, err := r.usageAtRest(ctx)
-	if err != nil {
-		return nil, err
-	}
+	r.burstTook = b.took
 	var peak float64
 	for _, agent := range r.agents {
 		mib, err := agent.peakMiB()
@@ -53,42 +30,81 @@ func measureBurst(ctx context.Context, r *rig, details io.Writer) (figures, erro
 		}
 		peak = max(peak, mib)
 	}
-
-	count, hubWrites := float64(r.burst), after.hubWrites.since(before.hubWrites)
-	hubCPU, agentCPU := after.hubCPU-before.hubCPU, after.agentCPU-before.agentCPU
-	fmt.Fprintf(details, "\nThe burst took %s, with %s of the hub's CPU time and %s of the agents'.\n", took.Round(time.Millisecond), hubCPU, agentCPU)
-	fmt.Fprintf(details, "\nWrites to the hub:\n%s", hubWrites)
-	fmt.Fprintf(details, "\nWrites to the members, the stand-ins' included:\n%s", after.memberWrites.since(before.memberWrites))
+	count := float64(b.count)
 	return figures{
-		rowBurst:       r.inW(took) / count,
-		rowHubWrites:   float64(hubWrites.total()) / count,
-		rowCPU:         r.inW(hubCPU+agentCPU) / count,
+		rowBurst:       r.inW(b.took) / count,
+		rowHubWrites:   float64(b.used.hubWrites.total()) / count,
+		rowCPU:         r.inW(b.used.cpu[partHub]+b.used.cpu[partAgents]) / count,
 		rowAgentMemory: peak,
 	}, nil
 }
 
-func (r *rig) usageAtRest(ctx context.Context) (u usage, err error) {
-	if err := stack.Until(ctx, patience, func() error { return r.checkCounted(ctx) }); err != nil {
-		return u, err
-	}
-	if u.hubWrites, err = writesAtRest(ctx, r.clusters.Hub.Admin); err != nil {
-		return u, err
-	}
-	if u.hubCPU, err = r.hub.cpuTime(); err != nil {
-		return u, err
-	}
-	for _, agent := range r.agents {
-		used, err := agent.cpuTime()
-		if err != nil {
-			return u, err
+// measureScale compares a large burst with the usual one, which it runs first if that has not run.
+func measureScale(ctx context.Context, r *rig, details io.Writer) (figures, error) {
+	if r.burstTook == 0 {
+		if _, err := measureBurst(ctx, r, details); err != nil {
+			return nil, err
 		}
-		u.agentCPU += used
 	}
-	u.memberWrites = writes{}
 	for _, m := range r.clusters.Members {
-		if err := u.memberWrites.addServed(ctx, m.Admin); err != nil {
-			return u, err
+		if err := r.addNodes(ctx, m, m.Name+"-more", r.largeBurst); err != nil {
+			return nil, err
 		}
 	}
-	return u, nil
+	large, err := r.runBurst(ctx, "large-burst", r.largeBurst, details)
+	if err != nil {
+		return nil, err
+	}
+	return figures{rowScale: (large.took.Seconds() / float64(large.count)) / (r.burstTook.Seconds() / float64(r.burst))}, nil
+}
+
+func (r *rig) runBurst(ctx context.Context, namespace string, count int, details io.Writer) (burst, error) {
+	b := burst{count: count}
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	running, err := r.watchRunning(ctx, namespace)
+	if err := errors.Join(err, r.createNamespace(ctx, namespace)); err != nil {
+		return b, err
+	}
+	before, err := r.usageAtRest(ctx)
+	if err != nil {
+		return b, err
+	}
+	stopProfiling := r.profileServers(ctx, namespace)
+	b.took, err = r.startAll(ctx, running, namespace, count)
+	if err := errors.Join(err, stopProfiling()); err != nil {
+		return b, err
+	}
+	after, err := r.usageAtRest(ctx)
+	if err != nil {
+		return b, err
+	}
+	b.used = after.since(before)
+	r.describe(details, b)
+	return b, nil
+}
+
+// startAll returns the time from before the first create until the last workspace was Running.
+func (r *rig) startAll(ctx context.Context, running *sightings, namespace string, count int) (took time.Duration, err error) {
+	start := time.Now()
+	if err := inParallel(ctx, count, func(ctx context.Context, i int) error { return r.createWorkspace(ctx, namespace, i) }); err != nil {
+		return 0, err
+	}
+	for i := range count {
+		at, err := r.awaitRunning(ctx, running, namespace, workspaceName(i))
+		if err != nil {
+			return 0, err
+		}
+		took = max(took, at.Sub(start))
+	}
+	return took, nil
+}
+
+func (r *rig) describe(details io.Writer, b burst) {
+	fmt.Fprintf(details, "\nA burst of %d took %s.\n\nCPU time, and that per workspace:\n", b.count, b.took.Round(time.Millisecond))
+	for part, used := range b.used.cpu {
+		fmt.Fprintf(details, "  %-32s %7.2f s %6.1f W\n", partNames[part], used.Seconds(), r.inW(used)/float64(b.count))
+	}
+	fmt.Fprintf(details, "\nWrites to the hub:\n%s", b.used.hubWrites)
+	fmt.Fprintf(details, "\nWrites to the members, the stand-in's included:\n%s", b.used.memberWrites)
 }

@@ -17,6 +17,7 @@ const (
 	rowHubWrites       row = "Hub API writes per workspace, the create and Events included"
 	rowCPU             row = "Our processes' CPU time in that burst, per workspace"
 	rowAgentMemory     row = "Peak memory of an agent in that burst"
+	rowScale           row = "10,000 at once, per workspace, against 1,000"
 	rowClaimBound      row = "A local claim, from the choice of its node to Bound, median"
 	rowUnbound         row = "Of 100 claims at once, on disks with room for just that many: not bound"
 	rowOverCommitted   row = "Disks over-committed by those claims and 10 more"
@@ -44,12 +45,13 @@ type limit struct {
 // limits gives Karmada's figures for v1.18.2 in pull mode, on two cores.
 func limits() []limit {
 	return []limit{
-		{row: rowDelivery, unit: " W", karmada: 39, max: 18},
-		{row: rowStatus, unit: " W", karmada: 41, max: 10},
-		{row: rowBurst, unit: " W", karmada: 52, max: 17},
+		{row: rowDelivery, unit: " W", karmada: 39, max: 18, enforced: true},
+		{row: rowStatus, unit: " W", karmada: 41, max: 10, enforced: true},
+		{row: rowBurst, unit: " W", karmada: 52, max: 17, enforced: true},
 		{row: rowHubWrites, karmada: 29, max: 6, enforced: true},
-		{row: rowCPU, unit: " W", karmada: 29, max: 7},
-		{row: rowAgentMemory, unit: " MiB", karmada: 99, max: 70},
+		{row: rowCPU, unit: " W", karmada: 29, max: 7, enforced: true},
+		{row: rowAgentMemory, unit: " MiB", karmada: 99, max: 70, enforced: true},
+		{row: rowScale, unit: "x", max: 1.2, enforced: true},
 		{row: rowClaimBound, unit: " ms", max: 1000, enforced: true},
 		{row: rowUnbound, enforced: true},
 		{row: rowOverCommitted, enforced: true},

@@ -25,8 +25,9 @@ import (
 const maxCount = 50_000
 
 type options struct {
-	bin, only                  string
+	bin, only, profileDir      string
 	unitWrites, samples, burst int
+	largeBurst                 int
 	transferMiB, sockets       int
 	homeMiB, homeFiles         int
 	timeout                    time.Duration
@@ -38,9 +39,10 @@ type benchmark struct {
 	run  func(ctx context.Context, r *rig, details io.Writer) (figures, error)
 }
 
-// benchmarks has the gateway after the burst, in whose peak memory its WebSockets would count.
+// benchmarks has the gateway after the burst, in whose peak memory its WebSockets would count, and the large
+// burst last, since its workspaces stay.
 func benchmarks() []benchmark {
-	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove}}
+	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove}, {"scale", measureScale}}
 }
 
 func main() {
@@ -49,16 +51,18 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway or move")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move or scale")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
+	flag.StringVar(&o.profileDir, "profile", "", "a directory for CPU profiles of the API servers during each burst")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
 	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
 	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")
+	flag.IntVar(&o.largeBurst, "large-burst", 10_000, "the workspaces in the burst that is compared with that one")
 	flag.IntVar(&o.transferMiB, "transfer", 2048, "the MiB that pass through the gateway each way while memory is watched")
 	flag.IntVar(&o.sockets, "sockets", 2000, "the WebSockets that are held open through the gateway")
 	flag.IntVar(&o.homeMiB, "home", 4096, "the MiB in the home that is moved")
 	flag.IntVar(&o.homeFiles, "files", 25_000, "the files in that home")
-	flag.DurationVar(&o.timeout, "timeout", 20*time.Minute, "the time after which the run fails")
+	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the time after which the run fails")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
@@ -73,12 +77,12 @@ func (o options) chosen() []benchmark {
 }
 
 func (o options) validate() error {
-	counts := []int{o.unitWrites, o.samples, o.burst, o.transferMiB, o.sockets, o.homeMiB, o.homeFiles}
+	counts := []int{o.unitWrites, o.samples, o.burst, o.largeBurst, o.transferMiB, o.sockets, o.homeMiB, o.homeFiles}
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
 	case slices.Min(counts) < 1 || slices.Max(counts) > maxCount:
-		return fmt.Errorf("-unit-writes, -samples, -burst, -transfer, -sockets, -home and -files must be from 1 to %d", maxCount)
+		return fmt.Errorf("-unit-writes, -samples, -burst, -large-burst, -transfer, -sockets, -home and -files must be from 1 to %d", maxCount)
 	case len(o.chosen()) == 0:
 		return fmt.Errorf("there is no benchmark %q; see -help", o.only)
 	case runtime.GOOS != "linux":

@@ -104,6 +104,30 @@ func (p *process) cpuTime() (time.Duration, error) {
 	return time.Duration(user+system) * clockTick, errors.Join(userErr, systemErr)
 }
 
+// cpuOfChildren adds up the CPU time of the benchmark's child processes that run the program.
+func cpuOfChildren(program string) (total time.Duration, err error) {
+	stats, err := filepath.Glob("/proc/[0-9]*/stat")
+	if err != nil {
+		return 0, err
+	}
+	for _, path := range stats {
+		var (
+			pid, parent int
+			state       string
+		)
+		stat, _ := os.ReadFile(path) // others' processes come and go
+		if _, err := fmt.Sscanf(string(stat), "%d ("+program+") %s %d", &pid, &state, &parent); err != nil || parent != os.Getpid() {
+			continue
+		}
+		used, err := (&process{pid: pid}).cpuTime()
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
+}
+
 // peakMiB returns the most resident memory that the process has had.
 func (p *process) peakMiB() (float64, error) { return p.memoryMiB("VmHWM:") }
 

@@ -41,6 +41,8 @@ type rig struct {
 	secrets, logs string
 	ownAddress    string
 	created       atomic.Int32
+	// burstTook is how long the burst took, once it has run.
+	burstTook time.Duration
 }
 
 func (r *rig) inW(d time.Duration) float64 { return float64(d) / float64(r.w) }
@@ -59,7 +61,7 @@ func (r *rig) start(ctx context.Context) (err error) {
 	members := []string{"east", "north", "west"}
 	r.clusters, err = stack.Start(ctx, stack.Options{
 		Members: members, Log: logr.Discard(),
-		StandIns: []standin.StandIn{standin.StatefulSets{}, standin.Scheduler{}, standin.Kubelet{Address: r.podAddress}},
+		StandIns: []standin.StandIn{standin.InstantPods{Address: r.podAddress}},
 	})
 	if err != nil {
 		return err
@@ -126,11 +128,7 @@ func freeAddresses(ctx context.Context, count int) ([]string, error) {
 }
 
 func (r *rig) startMember(ctx context.Context, m *stack.Member, hubURL string) error {
-	nodes := make([]standin.Node, 1+(warmUps+r.samples+r.burst)/len(r.clusters.Members)/workspacesPerNode)
-	for i := range nodes {
-		nodes[i].Name = fmt.Sprint(m.Name, "-", i)
-	}
-	if err := errors.Join(standin.AddNodes(ctx, m.Admin, nodes...), r.clusters.Hub.Offer(ctx, m)); err != nil {
+	if err := errors.Join(r.addNodes(ctx, m, m.Name, warmUps+r.samples+r.burst), r.clusters.Hub.Offer(ctx, m)); err != nil {
 		return err
 	}
 	agent, err := r.launch(ctx, agentProgram, &m.Cluster, "--hub-url="+hubURL, "--image="+stack.Image)
@@ -139,6 +137,15 @@ func (r *rig) startMember(ctx context.Context, m *stack.Member, hubURL string) e
 	}
 	r.agents = append(r.agents, agent)
 	return r.clusters.Hub.AwaitReady(ctx, m.Name)
+}
+
+// addNodes gives a member room for its share of so many workspaces.
+func (r *rig) addNodes(ctx context.Context, m *stack.Member, prefix string, workspaces int) error {
+	nodes := make([]standin.Node, 1+workspaces/len(r.clusters.Members)/workspacesPerNode)
+	for i := range nodes {
+		nodes[i].Name = fmt.Sprint(prefix, "-", i)
+	}
+	return standin.AddNodes(ctx, m.Admin, nodes...)
 }
 
 // stop ends all that start began, and adds its own errors to the run's. It keeps the logs of a failed run.
@@ -164,11 +171,12 @@ func (r *rig) createNamespace(ctx context.Context, name string) error {
 
 func workspaceName(i int) string { return fmt.Sprint("w", i) }
 
-// createWorkspace creates one with no claims, which the hub may place anywhere.
+// createWorkspace creates an Ephemeral one, which the hub may place anywhere.
 func (r *rig) createWorkspace(ctx context.Context, namespace string, i int) error {
 	r.created.Add(1)
 	return r.clusters.Hub.Client.Create(ctx, &berth.Workspace{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: workspaceName(i)}, Spec: berth.WorkspaceSpec{Kind: kindName},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: workspaceName(i)},
+		Spec:       berth.WorkspaceSpec{Kind: kindName, Storage: &berth.WorkspaceStorage{Type: berth.StorageEphemeral}},
 	})
 }
 

@@ -66,11 +66,7 @@ func (k *kubelet) reconcile(ctx context.Context, key cache.ObjectName) error {
 		options.GracePeriodSeconds = new(int64(0))
 		err = api.Delete(ctx, pod.Name, options)
 	default:
-		address := nodeAddress
-		if k.Address != nil {
-			address = k.Address(pod)
-		}
-		markRunning(pod, address, metav1.Now())
+		markRunning(pod, k.Address, metav1.Now())
 		if _, err = api.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err == nil {
 			k.held.Delete(pod.UID)
 		}
@@ -92,7 +88,11 @@ func (k *kubelet) hasWork(pod *corev1.Pod) bool {
 
 const nodeAddress = "127.0.0.1"
 
-func markRunning(pod *corev1.Pod, address string, now metav1.Time) {
+func markRunning(pod *corev1.Pod, addressOf func(*corev1.Pod) string, now metav1.Time) {
+	address := nodeAddress
+	if addressOf != nil {
+		address = addressOf(pod)
+	}
 	status := &pod.Status
 	status.Phase, status.StartTime, status.Reason, status.Message = corev1.PodRunning, &now, "", ""
 	status.HostIP, status.HostIPs = nodeAddress, []corev1.HostIP{{IP: nodeAddress}}

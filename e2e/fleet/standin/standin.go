@@ -33,12 +33,12 @@ const (
 	pollInterval = 100 * time.Millisecond
 )
 
-// StandIn is one of [StatefulSets], [Scheduler], [Kubelet], [Volumes], [GarbageCollector] and [Namespaces].
+// StandIn is one of [StatefulSets], [Scheduler], [Kubelet], [InstantPods], [Volumes], [GarbageCollector] and [Namespaces].
 type StandIn interface {
 	install(ctx context.Context, r *runner) error
 }
 
-// All returns every stand-in, with kubelet as the [Kubelet].
+// All returns every stand-in but [InstantPods], with kubelet as the [Kubelet].
 func All(kubelet Kubelet) []StandIn {
 	return []StandIn{StatefulSets{}, Scheduler{}, kubelet, Volumes{}, GarbageCollector{}, Namespaces{}}
 }
