@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,6 +37,19 @@ func (d *document) fill(value string, path ...string) {
 
 // keep gives a string that an update has emptied its old value.
 func (d *document) keep(old *document, path ...string) { d.fill(old.text(path...), path...) }
+
+// untrack drops the managedFields of a new object, unless server-side apply made it. The API server then
+// keeps none until the first apply, which makes each write of the status much cheaper.
+func (d *document) untrack() {
+	found, _, _ := unstructured.NestedFieldNoCopy(d.Object, "metadata", "managedFields")
+	entries, _ := found.([]any)
+	if !slices.ContainsFunc(entries, func(entry any) bool {
+		fields, _ := entry.(map[string]any)
+		return fields["operation"] == string(metav1.ManagedFieldsOperationApply)
+	}) {
+		d.SetManagedFields(nil)
+	}
+}
 
 func mutating(mutate func(context.Context, change[document]) error) webhook.HandlerFunc {
 	return func(ctx context.Context, request webhook.Request) webhook.Response {
@@ -74,6 +89,7 @@ func (s *server) defaultWorkspace(ctx context.Context, c change[document]) error
 		return nil
 	}
 	controllerutil.AddFinalizer(c.next, berth.FinalizerWorkspace)
+	c.next.untrack()
 	c.next.fill(c.request.UserInfo.Username, owner...)
 	name := c.next.text("spec", "kind")
 	if !isObjectName(name) {

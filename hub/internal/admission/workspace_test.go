@@ -3,10 +3,12 @@ package admission
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -73,6 +75,15 @@ func (s *suite) testWorkspaceRules(t *testing.T) {
 			Type: metav1.CauseTypeFieldValueInvalid, Field: "spec.podTemplate.options.podConfig",
 			Message: `Invalid value: "huge": WorkspaceKind "shell" has no such option; choose one of "small", "gpu"`,
 		}}, causes(t, err))
+	})
+	t.Run("field managers are tracked only from the first server-side apply", func(t *testing.T) {
+		created, applied := object(t, workspace), object(t, workspace, `metadata: {name: applied, generateName: null}`)
+		must(t, s.author.Create(t.Context(), created))
+		equal(t, 0, len(created.GetManagedFields()))
+		for _, ws := range []*unstructured.Unstructured{applied, object(t, workspace, `metadata: {generateName: null, name: `+created.GetName()+`}`)} {
+			must(t, s.author.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(ws), client.FieldOwner("gitops")))
+			equal(t, true, slices.ContainsFunc(ws.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "gitops" }))
+		}
 	})
 	t.Run("only an admin gives away or takes over", func(t *testing.T) {
 		ws := object(t, workspace, `spec: {owner: someone}`)
