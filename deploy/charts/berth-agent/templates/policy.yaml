@@ -71,4 +71,26 @@ metadata:
 spec:
   policyName: berth-agent
   validationActions: [Deny]
+  # The policy allows every write in Berth's namespaces, so the API server is spared evaluating it there.
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+        - {key: berth.dev/managed, operator: NotIn, values: ["true"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-agent-everywhere
+  labels:
+    {{- include "berth-agent.labels" . | nindent 4 }}
+spec:
+  policyName: berth-agent
+  validationActions: [Deny]
+  # Whatever a namespace's labels are, or are about to become.
+  matchResources:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: ["*"]
+        resources: [namespaces, pods/exec]
 {{- end }}
