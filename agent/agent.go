@@ -125,10 +125,11 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err != nil {
 		return nil, err
 	}
+	board := &workspace.Board{}
 	if err := workspace.Setup(mgr, workspace.Options{
 		Image: options.Image, ImagePullPolicy: options.ImagePullPolicy, DialPod: options.Pods.Dial,
 		Namespace: options.Namespace, Hub: route, TransfersPerNode: options.TransfersPerNode,
-		AllowFrom: options.NetworkPolicy.peers(options.Namespace),
+		AllowFrom: options.NetworkPolicy.peers(options.Namespace), Board: board,
 	}); err != nil {
 		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
 	}
@@ -136,7 +137,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 		return nil, fmt.Errorf("setting up local storage: %w", err)
 	}
 	return mgr, local.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		return runUplink(ctx, local, route, options, registry)
+		return runUplink(ctx, local, route, board, options, registry)
 	}))
 }
 
@@ -165,9 +166,9 @@ func cacheOptions() cache.Options {
 }
 
 // kinds is the table of everything that crosses the link.
-func kinds(member cluster.Cluster, namespace string, use *activity.Source, hub *atomic.Pointer[uplink.Peer]) map[link.Kind]uplink.Source {
+func kinds(member cluster.Cluster, namespace string, board *workspace.Board, use *activity.Source, hub *atomic.Pointer[uplink.Peer]) map[link.Kind]uplink.Source {
 	return map[link.Kind]uplink.Source{
-		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace, Hub: hub},
+		link.KindWorkspace:       assignment.Workspaces{Cluster: member, Namespace: namespace, Hub: hub, Board: board},
 		link.KindSecret:          assignment.Copies{Cluster: member, Kind: link.KindSecret},
 		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
 		link.KindClaim:           assignment.Claims{Cluster: member},
@@ -179,7 +180,7 @@ func kinds(member cluster.Cluster, namespace string, use *activity.Source, hub *
 	}
 }
 
-func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, options Options, registry prometheus.Registerer) error {
+func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, board *workspace.Board, options Options, registry prometheus.Registerer) error {
 	direct, err := client.New(member.GetConfig(), client.Options{Scheme: member.GetScheme(), Mapper: member.GetRESTMapper(), HTTPClient: member.GetHTTPClient()})
 	if err != nil {
 		return fmt.Errorf("connecting to the member: %w", err)
@@ -204,7 +205,7 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, op
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
-		Kinds:             kinds(member, options.Namespace, use, &hub),
+		Kinds:             kinds(member, options.Namespace, board, use, &hub),
 		Open:              way.Open,
 		Met:               func(peer uplink.Peer) { hub.Store(&peer) },
 		KubernetesVersion: version.GitVersion,

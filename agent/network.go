@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// NetworkPolicy configures each workspace's NetworkPolicy. The zero value lets in only the agent's pods:
+// NetworkPolicy configures the NetworkPolicy of workspaces. The zero value lets in only the agent's pods:
 // those in its namespace with the label app.kubernetes.io/name=berth-agent.
 type NetworkPolicy struct {
 	// Disabled removes the policies.

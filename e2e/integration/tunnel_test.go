@@ -10,11 +10,11 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-project/berth/agent"
-	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/e2e/internal/stack"
 )
 
@@ -53,9 +53,14 @@ func TestNetworkPolicyAdmitsTheAgentAndWhomTheAdminAdds(t *testing.T) {
 	}}
 	admitsPeers := func() error {
 		var policy networkingv1.NetworkPolicy
-		s.must(east.Client.Get(s.ctx, s.key("ws-thesis"), &policy))
+		s.must(east.Client.Get(s.ctx, s.key("berth-workspaces"), &policy))
+		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
+		s.must(err)
+		if !selector.Matches(labels.Set(s.pod(ws).Labels)) || selector.Matches(labels.Set{"app": "other"}) {
+			return fmt.Errorf("the policy selects %s, want the workspace's pod and no stranger's", selector)
+		}
 		if diff := cmp.Diff(networkingv1.NetworkPolicySpec{
-			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{berth.LabelWorkspaceID: s.pod(ws).Labels[berth.LabelWorkspaceID]}},
+			PodSelector: policy.Spec.PodSelector,
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
 			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: peers}},
 		}, policy.Spec); diff != "" {
@@ -75,7 +80,7 @@ func TestNetworkPolicyAdmitsTheAgentAndWhomTheAdminAdds(t *testing.T) {
 	restart(agent.NetworkPolicy{AllowFrom: peers[1:]})
 	s.eventually("the admin's peer", admitsPeers)
 	restart(agent.NetworkPolicy{Disabled: true})
-	s.awaitGone(east.Client, s.key("ws-thesis"), &networkingv1.NetworkPolicy{})
+	s.awaitGone(east.Client, s.key("berth-workspaces"), &networkingv1.NetworkPolicy{})
 	s.must(s.untouched(ws))
 }
 

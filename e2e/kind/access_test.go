@@ -151,7 +151,7 @@ func (p people) testSSH(t *testing.T) {
 func (p people) testNetworkPolicy(t *testing.T) {
 	c := p.clients[east]
 	var policy networkingv1.NetworkPolicy
-	must(t, c.Get(t.Context(), p.key("ws-"+ownClaim), &policy))
+	must(t, c.Get(t.Context(), p.key("berth-workspaces"), &policy))
 	selects := func(selector *metav1.LabelSelector, object client.Object) bool {
 		parsed, err := metav1.LabelSelectorAsSelector(selector)
 		must(t, err)

@@ -28,6 +28,8 @@ type Workspaces struct {
 	Namespace string
 	// Hub is the hub that the link is with. It holds nil until there has been one.
 	Hub *atomic.Pointer[uplink.Peer]
+	// Board, if set, has statuses that the cache lacks.
+	Board *workspace.Board
 }
 
 func (w Workspaces) grants() grant.Vault {
@@ -57,8 +59,10 @@ func Epoch(assigned *member.AssignedWorkspace) (int64, bool) {
 // Watch implements [uplink.Source].
 func (w Workspaces) Watch(ctx context.Context, changed func(link.Key)) error {
 	cache := w.Cluster.GetCache()
+	touch := func(assigned *member.AssignedWorkspace) { changed(workspaceKey(assigned)) }
 	return errors.Join(
-		uplink.Watch(ctx, cache, &member.AssignedWorkspace{}, func(assigned *member.AssignedWorkspace) { changed(workspaceKey(assigned)) }),
+		uplink.Watch(ctx, cache, &member.AssignedWorkspace{}, touch),
+		w.Board.Watch(ctx, cache, touch),
 		uplink.Watch(ctx, cache, &corev1.Secret{}, func(secret *corev1.Secret) {
 			var assigned member.AssignedWorkspace
 			id := secret.Labels[berth.LabelWorkspaceID]
@@ -91,7 +95,7 @@ func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, err
 		Deleting:   !assigned.DeletionTimestamp.IsZero(),
 		Copy:       assigned.Spec.Copy,
 		Generation: assigned.Generation,
-		Status:     assigned.Status,
+		Status:     *w.Board.Status(&assigned),
 	})
 }
 

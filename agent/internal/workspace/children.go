@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,31 +22,38 @@ import (
 
 // ensure creates a child, or lets repair change the one that exists, and returns it as stored.
 func ensure[T any, P pointer[T]](ctx context.Context, p *pass, kind string, want P, repair func(P)) (P, error) {
+	got, created, err := findOrCreate(ctx, p, kind, want)
+	if err != nil || created {
+		return got, err
+	}
+	if !render.BelongsTo(got, p.Workspace) {
+		return nil, nameTaken(kind, got.GetName())
+	}
+	return update(ctx, p, kind, got, repair)
+}
+
+// findOrCreate returns the object that has want's name, whoever's it is.
+func findOrCreate[T any, P pointer[T]](ctx context.Context, p *pass, kind string, want P) (got P, created bool, err error) {
 	name := want.GetName()
-	got, err := find[T, P](ctx, p, p.client, kind, name)
+	got, err = find[T, P](ctx, p, p.client, kind, name)
 	if err == nil && got == nil && p.Workspace.Status.Reason == berth.ReasonNameTaken {
 		got, err = find[T, P](ctx, p, p.live, kind, name) // waiting for a name takes reads, not writes
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || got != nil {
+		return got, false, err
+	}
+	refusal := p.client.Create(ctx, want)
+	if refusal == nil {
+		return want, true, nil
+	}
+	// The cache has only objects that carry Berth's labels.
+	if apierrors.IsAlreadyExists(refusal) {
+		got, err = find[T, P](ctx, p, p.live, kind, name)
 	}
 	if got == nil {
-		refusal := p.client.Create(ctx, want)
-		if refusal == nil {
-			return want, nil
-		}
-		// The cache has only objects that carry a workspace's id.
-		if apierrors.IsAlreadyExists(refusal) {
-			got, err = find[T, P](ctx, p, p.live, kind, name)
-		}
-		if got == nil {
-			return nil, fmt.Errorf("creating %s %q: %w", kind, name, cmp.Or(err, refusal))
-		}
+		return nil, false, fmt.Errorf("creating %s %q: %w", kind, name, cmp.Or(err, refusal))
 	}
-	if !render.BelongsTo(got, p.Workspace) {
-		return nil, nameTaken(kind, name)
-	}
-	return update(ctx, p, kind, got, repair)
+	return got, false, nil
 }
 
 // update writes a child if change, or giving it the workspace's labels and owner, makes a difference.
@@ -131,15 +137,6 @@ func (p *pass) ensureService(ctx context.Context) error {
 		}
 		spec.Selector, spec.Ports, spec.ExternalIPs = want.Spec.Selector, want.Spec.Ports, nil
 	})
-	return err
-}
-
-func (p *pass) ensurePolicy(ctx context.Context) error {
-	want := render.NetworkPolicy(p.Workspace, p.options.AllowFrom)
-	if want == nil {
-		return removeOwn[networkingv1.NetworkPolicy](ctx, p, kindPolicy, render.Name(p.Workspace))
-	}
-	_, err := ensure(ctx, p, kindPolicy, want, func(got *networkingv1.NetworkPolicy) { got.Spec = want.Spec })
 	return err
 }
 

@@ -1,6 +1,7 @@
 package workspace_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -92,8 +93,10 @@ func TestRunPauseResumeDelete(t *testing.T) {
 	if s.exists(s.set()) || s.exists(s.service()) || s.exists(s.account()) || len(s.boundRoles()) > 0 {
 		t.Error("a child outlived the workspace")
 	}
-	if read(s, s.claim("home")).DeletionTimestamp != nil || read(s, s.namespace()).DeletionTimestamp != nil {
-		t.Error("the claim or the namespace was deleted")
+	for _, kept := range []client.Object{s.claim("home"), s.namespace(), s.policy()} {
+		if read(s, kept).GetDeletionTimestamp() != nil {
+			t.Errorf("the %T was deleted", kept)
+		}
 	}
 }
 
@@ -108,6 +111,12 @@ func TestAStartTakesOneWriteForEachChild(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, children); diff != "" {
 		t.Errorf("writes (-want +got):\n%s", diff)
+	}
+
+	before := len(s.writes())
+	newSubject(t).assign(func(next *spec) { next.Namespace, next.Name = s.ws.Spec.Namespace, "second" }).running()
+	if diff := cmp.Diff([]string{want[0], want[3]}, s.writes()[before:]); diff != "" {
+		t.Errorf("writes for a second workspace in the namespace (-want +got):\n%s", diff)
 	}
 }
 
@@ -178,7 +187,7 @@ func TestForeignObjectsAreNeverTouched(t *testing.T) {
 			s := newSubject(t)
 			object := foreign(s)
 			s.create(s.namespace(), object)
-			s.assign().await(berth.WorkspaceError, berth.ReasonNameTaken, kind+` "ws-thesis`)
+			s.assign().await(berth.WorkspaceError, berth.ReasonNameTaken, kind+` "`+object.GetName()+`"`)
 			s.delete(s.ws)
 			s.eventually("the workspace go", func() bool { return !s.exists(s.ws) })
 			if read(s, object).GetDeletionTimestamp() != nil || len(object.GetOwnerReferences()) > 0 {
@@ -205,8 +214,9 @@ func TestDriftIsRepairedWithoutARestart(t *testing.T) {
 	edit(s, s.policy(), func(policy *networkingv1.NetworkPolicy) { policy.Spec.Ingress[0].From = nil })
 	s.eventually("the peers restored", func() bool { return len(read(s, s.policy()).Spec.Ingress[0].From) == 1 })
 	for _, child := range []client.Object{s.set(), s.service(), s.policy(), s.account()} {
+		before := maps.Clone(read(s, child).GetLabels())
 		edit(s, child, func(child client.Object) { child.SetLabels(nil) })
-		s.eventually("the labels restored", func() bool { return read(s, child).GetLabels()[berth.LabelWorkspaceID] == s.ws.Name })
+		s.eventually("the labels restored", func() bool { return maps.Equal(read(s, child).GetLabels(), before) })
 	}
 	for _, child := range []client.Object{s.service(), s.policy(), s.account(), render.RoleBindings(s.ws)[0]} {
 		s.delete(child)

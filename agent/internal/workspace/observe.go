@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -47,6 +48,10 @@ func (p *pass) observe(ctx context.Context) (err error) {
 	ws := p.Workspace
 	if p.Set, err = findOwn[appsv1.StatefulSet](ctx, p, p.client, kindStatefulSet, render.Name(ws)); err != nil {
 		return err
+	}
+	// Until there is a status, the agent has done no more than create the StatefulSet.
+	if p.SetGeneration == 0 && p.Set != nil && metav1.IsControlledBy(p.Set, ws) {
+		p.SetGeneration = 1
 	}
 	if p.Pod, err = findOwn[corev1.Pod](ctx, p, p.client, kindPod, render.PodName(ws)); err != nil {
 		return err

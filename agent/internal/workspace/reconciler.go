@@ -200,7 +200,8 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 	}
 	status := state.Status(&p.Facts)
 	status.Storage = p.home.Status(p.usage)
-	if p.Obstacle == nil && isPassingStep(&p.Workspace.Status, &status, p.Pod) {
+	if p.Obstacle == nil && (isFirstStep(p.Workspace, &status) || isPassingStep(&p.Workspace.Status, &status, p.Pod)) {
+		p.options.Board.confirm(p.Workspace)
 		return reconcile.Result{RequeueAfter: quietStart}, nil
 	}
 	if err := errors.Join(unexpected, p.writeStatus(ctx, &status)); err != nil {
@@ -220,6 +221,14 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 	}
 }
 
+// isFirstStep reports whether a young workspace with no status is only starting, and has made nothing that
+// its status must remember.
+func isFirstStep(ws *member.AssignedWorkspace, status *member.AssignedWorkspaceStatus) bool {
+	return ws.Status.ObservedGeneration == 0 && time.Since(ws.CreationTimestamp.Time).Abs() < quietStart &&
+		(status.Reason == berth.ReasonStarting || status.Reason == berth.ReasonNotReady) &&
+		status.StatefulSetGeneration == 1 && ws.Spec.Copy == nil && !ws.Spec.Storage.Persistent()
+}
+
 // isPassingStep reports whether a young pod has only moved from one step of a healthy start to the next.
 // A clock that differs from the member's costs writes here, and nothing else.
 func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Pod) bool {
@@ -232,17 +241,22 @@ func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Po
 // writeStatus replaces the whole status. It takes no lock, since the status has no other writer and
 // says which generation it describes, but it does miss a new object of the same name.
 func (p *pass) writeStatus(ctx context.Context, status *member.AssignedWorkspaceStatus) error {
-	ws := p.Workspace
+	ws, board := p.Workspace, p.options.Board
 	if equality.Semantic.DeepEqual(&ws.Status, status) {
+		board.confirm(ws)
 		return nil
+	}
+	if mayGoAhead(ws, status) {
+		board.post(ws, post{status: status})
 	}
 	value, err := json.Marshal(status)
 	if err != nil {
 		return fmt.Errorf("encoding the status: %w", err)
 	}
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, ws.UID, value)
-	if err := p.client.Status().Patch(ctx, ws, client.RawPatch(types.JSONPatchType, patch)); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("writing the status: %w", err)
+	if err := p.client.Status().Patch(ctx, ws, client.RawPatch(types.JSONPatchType, patch)); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
 	}
+	board.post(ws, post{&ws.Status, ws.ResourceVersion})
 	return nil
 }

@@ -67,6 +67,8 @@ type Options struct {
 	DialPod podexec.Dialer
 	// AllowFrom is who may connect to a workspace's pod. If it is empty, workspaces have no NetworkPolicy.
 	AllowFrom []networkingv1.NetworkPolicyPeer
+	// Board, if set, is told of each status.
+	Board *Board
 }
 
 // Setup adds the reconciler to a manager. Each member's cache must have [CacheOptions] and its client
@@ -81,14 +83,14 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 	err := mcbuilder.ControllerManagedBy(mgr).
 		Named("workspace").
 		For(&member.AssignedWorkspace{}, mcbuilder.WithPredicates(notOnlyStatus())).
-		Watches(&appsv1.StatefulSet{}, byLabel).
+		Watches(&appsv1.StatefulSet{}, byLabel, mcbuilder.WithPredicates(notJustMade())).
 		Watches(&member.AssignedWorkspace{}, perMember(possiblePeers), mcbuilder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&batchv1.Job{}, byLabel).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
-		Watches(&corev1.Service{}, byLabel).
-		Watches(&networkingv1.NetworkPolicy{}, byLabel).
-		Watches(&corev1.ServiceAccount{}, byLabel).
+		Watches(&corev1.Service{}, byLabel, mcbuilder.WithPredicates(notJustMade())).
+		Watches(&networkingv1.NetworkPolicy{}, perMember(sharers)).
+		Watches(&corev1.ServiceAccount{}, byLabel, mcbuilder.WithPredicates(notJustMade())).
 		Watches(&rbacv1.RoleBinding{}, byLabel).
 		Watches(&corev1.Namespace{}, wakeUsers(kindNamespace)).
 		Watches(&corev1.PersistentVolumeClaim{}, wakeUsers(string(member.ReferenceClaim))).
@@ -119,11 +121,12 @@ func CacheOptions() map[client.Object]cache.ByObject {
 	hasID, err := labels.NewRequirement(berth.LabelWorkspaceID, selection.Exists, nil)
 	utilruntime.Must(err)
 	children := cache.ByObject{Label: labels.NewSelector().Add(*hasID)}
+	managed := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{berth.LabelManaged: "true"})}
 	return map[client.Object]cache.ByObject{
 		&appsv1.StatefulSet{}:         children,
 		&batchv1.Job{}:                children,
 		&corev1.Service{}:             children,
-		&networkingv1.NetworkPolicy{}: children,
+		&networkingv1.NetworkPolicy{}: managed,
 		&corev1.ServiceAccount{}:      children,
 		&rbacv1.RoleBinding{}:         children,
 		&corev1.Event{}:               {Field: fields.OneTermEqualSelector("type", corev1.EventTypeWarning), Transform: stripEvent},

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -187,8 +186,6 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 		p.pruneBindings(ctx, nil),
 		p.grants().Remove(ctx, ws.Name),
 		removeOwn[corev1.Secret](ctx, p, kindSecret, render.MoverSecretPrefix+ws.Name),
-		removeOwn[corev1.Service](ctx, p, kindService, render.Name(ws)),
-		removeOwn[networkingv1.NetworkPolicy](ctx, p, kindPolicy, render.Name(ws)),
 		removeOwn[corev1.ServiceAccount](ctx, p, kindAccount, render.OwnAccountName(ws)))
 	if strategy := p.home.Strategy(); err == nil && strategy.NeedsCleanUp() {
 		err = strategy.CleanUp(ctx)

@@ -97,7 +97,7 @@ func (s *subject) service() *corev1.Service {
 }
 
 func (s *subject) policy() *networkingv1.NetworkPolicy {
-	return &networkingv1.NetworkPolicy{ObjectMeta: s.meta(render.Name(s.ws))}
+	return &networkingv1.NetworkPolicy{ObjectMeta: s.meta(render.SharedName)}
 }
 
 func (s *subject) account() *corev1.ServiceAccount {

@@ -50,6 +50,11 @@ type testbed struct {
 	cluster   *fleet.Cluster
 	admin     client.WithWatch
 	stopAgent func() error
+	// agent and board are those of the agent that runs now.
+	agent cluster.Cluster
+	board *workspace.Board
+	// failStatus makes the agent's writes of a status fail.
+	failStatus atomic.Bool
 	// holds maps a namespace to the kubelet's Hold for its pods.
 	holds sync.Map
 	// gauge is the address of the server that stands in for every pod's sidecar, while a test runs one.
@@ -153,8 +158,9 @@ func (b *testbed) startAgent() error {
 	if err != nil {
 		return err
 	}
+	b.agent, b.board = east, &workspace.Board{}
 	if err := errors.Join(mgr.GetLocalManager().Add(east), workspace.Setup(mgr, workspace.Options{
-		Image: "example.com/berth:1", DialPod: b.dialPod, Namespace: agentNamespace,
+		Image: "example.com/berth:1", DialPod: b.dialPod, Namespace: agentNamespace, Board: b.board,
 		Hub:       link.Route{HubURL: &url.URL{Scheme: "https", Host: "hub.example.com"}, Proxy: &url.URL{Scheme: "http", Host: "proxy.example.com"}},
 		AllowFrom: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}},
 	})); err != nil {
@@ -196,6 +202,9 @@ type recorder struct {
 }
 
 func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	if r.bed.failStatus.Load() && strings.HasSuffix(request.URL.Path, "/status") {
+		return nil, errors.New("the test fails this write")
+	}
 	if request.Method != http.MethodGet {
 		r.bed.mu.Lock()
 		r.bed.writes = append(r.bed.writes, fmt.Sprintf("%s %s", request.Method, request.URL.Path))

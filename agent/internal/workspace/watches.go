@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -141,6 +143,14 @@ func possiblePeers(ctx context.Context, cache client.Reader, changed client.Obje
 	return usersOf(ctx, cache, useKey(kindNamespace, "", ws.Spec.Namespace))
 }
 
+// sharers names the workspaces that share a NetworkPolicy.
+func sharers(ctx context.Context, cache client.Reader, changed client.Object) ([]reconcile.Request, error) {
+	if changed.GetName() != render.SharedName {
+		return nil, nil
+	}
+	return usersOf(ctx, cache, useKey(kindNamespace, "", changed.GetNamespace()))
+}
+
 func usersOf(ctx context.Context, cache client.Reader, key string) ([]reconcile.Request, error) {
 	var users member.AssignedWorkspaceList
 	err := cache.List(ctx, &users, client.MatchingFields{indexUses: key}, client.UnsafeDisableDeepCopy)
@@ -169,6 +179,15 @@ func notOnlyStatus() predicate.Predicate {
 		return !ok || ws.Status.ObservedGeneration != ws.Generation || ws.UID != e.ObjectOld.GetUID() ||
 			ws.Generation != e.ObjectOld.GetGeneration() || !slices.Contains(ws.Finalizers, Finalizer) ||
 			ws.Annotations[member.AnnotationErase] != e.ObjectOld.GetAnnotations()[member.AnnotationErase]
+	}}
+}
+
+// notJustMade spares a pass after the reconciler has created a child. It lets through one that a broken
+// watch shows late, which may have been edited meanwhile.
+func notJustMade() predicate.Predicate {
+	return predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool {
+		return e.Object.GetGeneration() > 1 || metav1.GetControllerOfNoCopy(e.Object) == nil ||
+			time.Since(e.Object.GetCreationTimestamp().Time).Abs() > quietStart
 	}}
 }
 

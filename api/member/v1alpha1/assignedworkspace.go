@@ -29,9 +29,11 @@ type AssignedWorkspace struct {
 
 	// spec is what the hub has decided.
 	// +required
+	// +structType=atomic
 	Spec AssignedWorkspaceSpec `json:"spec"`
 	// status is what the agent has observed, and reports to the hub.
 	// +optional
+	// +structType=atomic
 	Status AssignedWorkspaceStatus `json:"status,omitzero"`
 }
 

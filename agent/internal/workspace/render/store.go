@@ -23,6 +23,8 @@ const (
 	StoreSecret = MoverSecretPrefix + "store"
 
 	storeKeyFile = "key"
+	// labelStore tells the store's pod from those of workspaces.
+	labelStore = "berth.dev/store"
 )
 
 // StoreAddress returns where a namespace's movers find its store.
@@ -63,6 +65,7 @@ func StoreObjects(tenant *member.AssignedWorkspace, storage *Storage, key store.
 		EnableServiceLinks:           new(false),
 		SecurityContext:              withGroup(nil, storage.Group, false),
 	}}
+	pod.Labels[labelStore] = "true"
 	applyMemberDefaults(&pod.Spec, &berth.MemberDefaults{ImagePullSecrets: tenant.Spec.Defaults.ImagePullSecrets})
 	joinPeers(&pod, storage.Peers)
 

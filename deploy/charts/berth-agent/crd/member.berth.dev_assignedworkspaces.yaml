@@ -414,6 +414,7 @@ spec:
             - namespace
             - template
             type: object
+            x-kubernetes-map-type: atomic
             x-kubernetes-validations:
             - message: the member's copy has a persistent home of another storage.type,
                 and changing it would strand the files
@@ -777,6 +778,7 @@ spec:
                     x-kubernetes-int-or-string: true
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
