@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -24,11 +25,15 @@ func BuildVersion() string {
 	if Version != "" {
 		return Version
 	}
+	return moduleVersion()
+}
+
+var moduleVersion = sync.OnceValue(func() string {
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
 	return "dev"
-}
+})
 
 // NewScheme returns a scheme with Kubernetes' kinds and Berth's.
 func NewScheme() *runtime.Scheme {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -20,6 +21,9 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
 )
+
+// storedDelay is well within the time after which the hub delivers an unreported item again.
+const storedDelay = 200 * time.Millisecond
 
 // Workspaces stores workspaces as AssignedWorkspaces, named by their ids.
 type Workspaces struct {
@@ -59,10 +63,18 @@ func Epoch(assigned *member.AssignedWorkspace) (int64, bool) {
 // Watch implements [uplink.Source].
 func (w Workspaces) Watch(ctx context.Context, changed func(link.Key)) error {
 	cache := w.Cluster.GetCache()
-	touch := func(assigned *member.AssignedWorkspace) { changed(workspaceKey(assigned)) }
+	// A copy that has only been stored is no urgent news, so its report waits to share a message.
+	var listed atomic.Bool
+	defer listed.Store(true)
 	return errors.Join(
-		uplink.Watch(ctx, cache, &member.AssignedWorkspace{}, touch),
-		w.Board.Watch(ctx, cache, touch),
+		uplink.Watch(ctx, cache, &member.AssignedWorkspace{}, func(assigned *member.AssignedWorkspace) {
+			if key := workspaceKey(assigned); listed.Load() && assigned.Generation == 1 && assigned.Status.ObservedGeneration == 0 {
+				time.AfterFunc(storedDelay, func() { changed(key) })
+			} else {
+				changed(key)
+			}
+		}),
+		w.Board.Watch(ctx, cache, func(assigned *member.AssignedWorkspace) { changed(workspaceKey(assigned)) }),
 		uplink.Watch(ctx, cache, &corev1.Secret{}, func(secret *corev1.Secret) {
 			var assigned member.AssignedWorkspace
 			id := secret.Labels[berth.LabelWorkspaceID]

@@ -56,8 +56,11 @@ func (b *Board) post(ws *member.AssignedWorkspace, p post) {
 	if b.posts == nil {
 		b.posts = map[types.UID]post{}
 	}
-	b.posts[ws.UID] = p
 	listeners := b.changed
+	if shown := b.posts[ws.UID].status; shown == p.status {
+		listeners = nil
+	}
+	b.posts[ws.UID] = p
 	b.mu.Unlock()
 	for _, changed := range listeners {
 		changed(ws)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -63,7 +64,7 @@ func update[T any, P pointer[T]](ctx context.Context, p *pass, kind string, got 
 	changed.SetLabels(labels.Merge(changed.GetLabels(), render.Labels(p.Workspace)))
 	setController(changed, render.Owner(p.Workspace))
 	change(changed)
-	if equality.Semantic.DeepEqual(got, changed) {
+	if same(got, changed) {
 		return got, nil
 	}
 	if err := p.client.Update(ctx, changed); err != nil {
@@ -71,6 +72,9 @@ func update[T any, P pointer[T]](ctx context.Context, p *pass, kind string, got 
 	}
 	return changed, nil
 }
+
+// same tries the plain comparison first, which is several times quicker and nearly always enough.
+func same[T any](a, b T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
 
 func setController(object metav1.Object, owner metav1.OwnerReference) {
 	if present := metav1.GetControllerOfNoCopy(object); present != nil && present.UID == owner.UID {

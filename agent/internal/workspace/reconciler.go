@@ -257,6 +257,6 @@ func (p *pass) writeStatus(ctx context.Context, status *member.AssignedWorkspace
 	if err := p.client.Status().Patch(ctx, ws, client.RawPatch(types.JSONPatchType, patch)); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
 	}
-	board.post(ws, post{&ws.Status, ws.ResourceVersion})
+	board.post(ws, post{status, ws.ResourceVersion})
 	return nil
 }

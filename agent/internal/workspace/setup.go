@@ -86,7 +86,7 @@ func Setup(mgr mcmanager.Manager, options Options) error {
 		Watches(&appsv1.StatefulSet{}, byLabel, mcbuilder.WithPredicates(notJustMade())).
 		Watches(&member.AssignedWorkspace{}, perMember(possiblePeers), mcbuilder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&batchv1.Job{}, byLabel).
-		Watches(&corev1.Pod{}, byLabel).
+		Watches(&corev1.Pod{}, podChanges).
 		Watches(&corev1.Secret{}, byLabel).
 		Watches(&corev1.Service{}, byLabel, mcbuilder.WithPredicates(notJustMade())).
 		Watches(&networkingv1.NetworkPolicy{}, perMember(sharers)).

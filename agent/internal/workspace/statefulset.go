@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -99,6 +100,9 @@ func (p *pass) tendSet(ctx context.Context) (err error) {
 		if seen, err = p.refusalsSeen(ctx); err != nil {
 			return err
 		}
+	}
+	if seen == "" && metav1.IsControlledBy(p.Set, p.Workspace) && labels.SelectorFromValidatedSet(render.Labels(p.Workspace)).Matches(labels.Set(p.Set.Labels)) {
+		return nil // which spares copying and comparing the template
 	}
 	p.Set, err = update(ctx, p, kindStatefulSet, p.Set, func(set *appsv1.StatefulSet) { markRefusals(set, seen) })
 	return err

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/agent/internal/workspace/render"
@@ -44,6 +46,8 @@ const (
 	kindPolicy      = "NetworkPolicy"
 	kindBinding     = "RoleBinding"
 )
+
+const newPodDelay = 250 * time.Millisecond
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
@@ -118,6 +122,26 @@ func labelledWorkspace(_ context.Context, object client.Object) []reconcile.Requ
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: id}}}
 	}
 	return nil
+}
+
+// podChanges wakes a pod's workspace. A pod that has only been made waits a moment for its next step.
+func podChanges(name multicluster.ClusterName, _ cluster.Cluster) mchandler.EventHandler {
+	type queue = workqueue.TypedRateLimitingInterface[mcreconcile.Request]
+	wake := func(ctx context.Context, pod client.Object, q queue, after time.Duration) {
+		for _, request := range labelledWorkspace(ctx, pod) {
+			q.AddAfter(mcreconcile.Request{Request: request, ClusterName: name}, after)
+		}
+	}
+	return handler.TypedFuncs[client.Object, mcreconcile.Request]{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wake(ctx, e.Object, q, newPodDelay) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { wake(ctx, e.Object, q, 0) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			if id := berth.LabelWorkspaceID; e.ObjectOld.GetLabels()[id] != e.ObjectNew.GetLabels()[id] {
+				wake(ctx, e.ObjectOld, q, 0)
+			}
+			wake(ctx, e.ObjectNew, q, 0)
+		},
+	}
 }
 
 func wakeUsers(kind string) mchandler.EventHandlerFunc {
