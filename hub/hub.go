@@ -164,6 +164,7 @@ func (r *replica) run(ctx context.Context) error {
 	r.tunnels = tunnel.NewSwitchboard(members, r.registry, r.Log.WithName("tunnel"))
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
 	if err := errors.Join(
+		members.Preload(ctx),
 		r.addControllers(ctx, mgr, members, exchange),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return exchange.Serve(ctx, r.conn) })),
 		mgr.Add(manager.RunnableFunc(r.store.Run)),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -21,26 +22,26 @@ func Connect(webSocketURL string, transport http.RoundTripper, name string, key 
 	if err != nil {
 		return nil, fmt.Errorf("reading the NATS key: %w", err)
 	}
+	dialer := &webSocketDialer{url: webSocketURL, transport: transport}
 	conn, err := nats.Connect("nats://"+ServerName, append([]nats.Option{
 		nats.Name(name),
 		nats.Nkey(publicKey, key.Sign),
-		nats.SetCustomDialer(webSocketDialer{webSocketURL, transport}),
+		nats.SetCustomDialer(dialer),
 		nats.SkipHostLookup(),
 		nats.Timeout(connectTimeout),
-		// The library's defaults give up for good, and take minutes to notice a dead link.
+		// The library's defaults give up for good.
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(300 * time.Millisecond),
 		nats.ReconnectJitter(time.Second, time.Second),
 		nats.ReconnectBufSize(-1),
-		nats.PingInterval(HeartbeatInterval),
-		nats.MaxPingsOutstanding(3),
 		nats.FlusherTimeout(10 * time.Second),
 	}, options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
+	dialer.owner.Store(conn)
 	return conn, nil
 }
 
@@ -49,9 +50,10 @@ func Connect(webSocketURL string, transport http.RoundTripper, name string, key 
 type webSocketDialer struct {
 	url       string
 	transport http.RoundTripper
+	owner     atomic.Pointer[nats.Conn]
 }
 
-func (d webSocketDialer) Dial(_, _ string) (net.Conn, error) {
+func (d *webSocketDialer) Dial(_, _ string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
 	//nolint:bodyclose // The library owns the response's body.
@@ -59,11 +61,17 @@ func (d webSocketDialer) Dial(_, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return abruptConn{websocket.NetConn(context.Background(), socket, websocket.MessageBinary), socket}, nil
+	return watch(abruptConn{websocket.NetConn(context.Background(), socket, websocket.MessageBinary), socket}, d.ping), nil
+}
+
+func (d *webSocketDialer) ping() {
+	if conn := d.owner.Load(); conn != nil && conn.IsConnected() {
+		_ = conn.FlushTimeout(deadAfter) // any answer will do
+	}
 }
 
 // SkipTLSHandshake tells nats.go that TLS is already below the WebSocket.
-func (webSocketDialer) SkipTLSHandshake() bool { return true }
+func (*webSocketDialer) SkipTLSHandshake() bool { return true }
 
 // abruptConn closes without a closing handshake, which would delay reconnecting on a dead link.
 type abruptConn struct {

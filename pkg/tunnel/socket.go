@@ -66,7 +66,7 @@ func newSocket(ctx context.Context, ws *websocket.Conn, below corks) *socket {
 }
 
 func (s *socket) eachBeat(do func()) {
-	beats := time.NewTicker(beatInterval)
+	beats := newAlignedTicker(beatInterval)
 	defer beats.Stop()
 	for {
 		select {
@@ -76,6 +76,13 @@ func (s *socket) eachBeat(do func()) {
 			return
 		}
 	}
+}
+
+// newAlignedTicker waits for the next tenth of a second, so that a hub wakes once for many tunnels.
+func newAlignedTicker(interval time.Duration) *time.Ticker {
+	const step = 100 * time.Millisecond
+	time.Sleep(time.Until(time.Now().Truncate(step).Add(step)))
+	return time.NewTicker(interval)
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {

@@ -21,6 +21,7 @@ type Exchange struct {
 	grace   time.Duration
 	log     logr.Logger
 	metrics metrics
+	turns   *turns
 
 	mu      sync.Mutex
 	members map[string]*peer
@@ -38,6 +39,7 @@ func New(grace time.Duration, registry prometheus.Registerer, log logr.Logger) *
 		grace:    grace,
 		log:      log,
 		metrics:  newMetrics(registry),
+		turns:    newTurns(),
 		members:  map[string]*peer{},
 		holders:  map[link.Key][]holding{},
 		onChange: map[link.Kind][]func(string, link.Key){},
@@ -92,11 +94,26 @@ func (x *Exchange) View(member string, key link.Key) View {
 	if p == nil {
 		return View{}
 	}
-	view := View{Report: p.held.reports[key], Wanted: len(p.wantedBy[key]) > 0, Needed: p.held.users[key] > 0}
+	view := View{Report: p.held.entries[key].report, Wanted: len(p.wantedBy[key]) > 0, Needed: p.held.users[key] > 0}
 	if o := p.orders[key]; o != nil {
 		view.Failure, view.Removed, view.Revision, view.Since = o.failure, o.removed, o.item.Revision, o.since
 	}
 	return view
+}
+
+// Take is View for the only reader of a kind that is never Put, which keeps what it needs in a form of
+// its own. The Exchange then remembers only the report's digest, and its other methods pass it over.
+// Take returns nil if the member has no such object, and false if its report has been taken already.
+func (x *Exchange) Take(member string, key link.Key) (report *link.Report, news bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.peer(member)
+	e := p.held.entries[key]
+	if e.report != nil {
+		p.held.set(key, entry{digest: e.digest, size: e.size})
+		x.dropHolder(member, key)
+	}
+	return e.report, e.report != nil || !e.exists()
 }
 
 // Copies returns every member's copies of the object with the key's kind, namespace and name, whatever
@@ -108,7 +125,7 @@ func (x *Exchange) Copies(key link.Key) []Copy {
 	copies := make([]Copy, 0, len(x.holders[key]))
 	for _, h := range x.holders[key] {
 		key.ID = h.id
-		copies = append(copies, Copy{h.member, x.members[h.member].held.reports[key]})
+		copies = append(copies, Copy{h.member, x.members[h.member].held.entries[key].report})
 	}
 	return copies
 }
@@ -119,9 +136,9 @@ func (x *Exchange) Reports(member string, kind link.Kind) []*link.Report {
 	defer x.mu.Unlock()
 	var reports []*link.Report
 	if p := x.members[member]; p != nil {
-		for key, report := range p.held.reports {
-			if key.Kind == kind {
-				reports = append(reports, report)
+		for key, e := range p.held.entries {
+			if key.Kind == kind && e.report != nil {
+				reports = append(reports, e.report)
 			}
 		}
 	}
@@ -173,27 +190,36 @@ func (x *Exchange) peer(member string) *peer {
 	return p
 }
 
-// record sets or, with nil, removes one of a member's reports, and returns the keys to wake.
-func (x *Exchange) record(p *peer, key link.Key, report *link.Report) []link.Key {
-	old := p.held.set(key, report)
-	name, entry := link.Key{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}, holding{p.name, key.ID}
-	switch {
-	case old == nil && report == nil:
+// record sets or, with the zero entry, removes one of a member's reports, and returns the keys to wake.
+func (x *Exchange) record(p *peer, key link.Key, next entry) []link.Key {
+	old := p.held.entries[key]
+	if old.exists() == next.exists() && old.digest == next.digest {
 		return nil
-	case old == nil:
-		x.holders[name] = append(x.holders[name], entry)
-	case report == nil:
-		x.holders[name] = slices.DeleteFunc(x.holders[name], func(h holding) bool { return h == entry })
-		if len(x.holders[name]) == 0 {
-			delete(x.holders, name)
-		}
-	case old.Digest() == report.Digest():
-		return nil
+	}
+	p.held.set(key, next)
+	switch name := withoutID(key); {
+	case next.report == nil:
+		x.dropHolder(p.name, key)
+	case old.report == nil:
+		x.holders[name] = append(x.holders[name], holding{p.name, key.ID})
 	}
 	p.reconsider(key)
 	keys := p.withUsers(key)
-	if old != nil && (report == nil || !slices.Equal(old.Uses, report.Uses)) {
-		keys = append(keys, old.Uses...)
+	if !slices.Equal(old.uses(), next.uses()) {
+		keys = append(keys, old.uses()...)
 	}
 	return keys
+}
+
+func (x *Exchange) dropHolder(member string, key link.Key) {
+	name := withoutID(key)
+	x.holders[name] = slices.DeleteFunc(x.holders[name], func(h holding) bool { return h == holding{member, key.ID} })
+	if len(x.holders[name]) == 0 {
+		delete(x.holders, name)
+	}
+}
+
+func withoutID(key link.Key) link.Key {
+	key.ID = ""
+	return key
 }

@@ -117,10 +117,17 @@ func (x *Exchange) changeHealth(member string, edit func(*peer)) {
 	}
 }
 
+// gracesWhenBehind lengthens the grace period while members wait to resync, which is no fault of theirs.
+const gracesWhenBehind = 4
+
 // markSilent goes by the hub's own monotonic clock alone.
 func (x *Exchange) markSilent() {
+	deadline := time.Now().Add(-x.grace)
+	if x.turns.behind() {
+		deadline = time.Now().Add(-gracesWhenBehind * x.grace)
+	}
 	overdue := func(p *peer) bool {
-		return p.identity != (Identity{}) && p.health.State != Silent && time.Since(p.lastHeard) > x.grace
+		return p.identity != (Identity{}) && p.health.State != Silent && p.lastHeard.Before(deadline)
 	}
 	var silent []string
 	x.mu.Lock()

@@ -110,7 +110,7 @@ func (p *peer) rewire(user link.Key, before, after []link.Key) []link.Key {
 
 // reconsider decides, after a change to an order or a report, whether the order is still to be sent.
 func (p *peer) reconsider(key link.Key) {
-	o, report := p.orders[key], p.held.reports[key]
+	o, report := p.orders[key], p.held.entries[key].report
 	switch {
 	case o == nil || o.withheld || (o.removed && report == nil):
 		p.unsettled.Delete(key)
@@ -144,5 +144,5 @@ func (p *peer) withUsers(key link.Key) []link.Key {
 }
 
 func (p *peer) keys() []link.Key {
-	return slices.AppendSeq(slices.Collect(maps.Keys(p.held.reports)), maps.Keys(p.wantedBy))
+	return slices.AppendSeq(slices.Collect(maps.Keys(p.held.entries)), maps.Keys(p.wantedBy))
 }

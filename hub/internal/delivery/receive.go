@@ -37,6 +37,8 @@ func (p *peer) endSession() {
 func (x *Exchange) receive(ctx context.Context, l *line) {
 	var reader link.Reader
 	logLimit := rate.Sometimes{Interval: 10 * time.Second}
+	var resync turn
+	defer resync.end()
 	for {
 		select {
 		case <-ctx.Done():
@@ -44,10 +46,16 @@ func (x *Exchange) receive(ctx context.Context, l *line) {
 		case part := <-l.inbox:
 			message, complete, err := reader.Read(part)
 			if complete {
+				if message.Hello != nil && resync.over() {
+					resync = x.turns.await(ctx)
+				}
 				err = x.handle(l, message)
 			}
 			if err != nil {
 				x.refuse(l, message.Seq, err, &logLimit)
+			}
+			if err != nil || (message.Sync != nil && message.Sync.Digest != nil) {
+				resync.end()
 			}
 		}
 	}
@@ -105,8 +113,10 @@ func (x *Exchange) greet(l *line, message link.Message) error {
 	return nil
 }
 
-func (x *Exchange) sync(l *line, message link.Message) (err error) {
+func (x *Exchange) sync(l *line, message link.Message) error {
+	entries, invalid := entriesOf(message.Sync.Reports)
 	var fresh bool
+	var err error
 	x.change(l.member, func(p *peer) (wake []link.Key) {
 		s := p.session
 		if p.line != l || s == nil || s.id != message.Session {
@@ -115,7 +125,9 @@ func (x *Exchange) sync(l *line, message link.Message) (err error) {
 		}
 		if fresh = message.Seq > s.lastSeq; fresh {
 			s.lastSeq = message.Seq
-			wake, err = x.apply(p, message.Sync)
+			if err = invalid; err == nil {
+				wake, err = x.apply(p, message.Sync, entries)
+			}
 		}
 		return wake
 	})
@@ -147,20 +159,20 @@ func skewed(sentAt time.Time, was bool) bool {
 	return time.Since(sentAt).Abs() > limit
 }
 
-// apply takes in all of a Sync or none of it, and returns the keys to wake.
-func (x *Exchange) apply(p *peer, sync *link.Sync) (wake []link.Key, err error) {
-	target, set := p.held, func(key link.Key, report *link.Report) { wake = append(wake, x.record(p, key, report)...) }
+// apply takes in all of a Sync, whose reports are the entries, or none of it, and returns the keys to wake.
+func (x *Exchange) apply(p *peer, sync *link.Sync, entries []entry) (wake []link.Key, err error) {
+	target, set := p.held, func(key link.Key, e entry) { wake = append(wake, x.record(p, key, e)...) }
 	if staged := p.session.staged; staged != nil {
-		target, set = staged, func(key link.Key, report *link.Report) { staged.set(key, report) }
+		target, set = staged, staged.set
 	}
-	if err := target.admit(sync.Reports); err != nil {
+	if err := target.admit(entries); err != nil {
 		return nil, err
 	}
-	for _, report := range sync.Reports {
-		set(report.Key, &report)
+	for _, e := range entries {
+		set(e.report.Key, e)
 	}
 	for _, key := range sync.Gone {
-		set(key, nil)
+		set(key, entry{})
 	}
 	switch {
 	case sync.Digest == nil:
@@ -180,13 +192,13 @@ func (x *Exchange) apply(p *peer, sync *link.Sync) (wake []link.Key, err error) 
 
 func (x *Exchange) replaceMirror(p *peer, next *mirror) []link.Key {
 	var wake []link.Key
-	for key := range p.held.reports {
-		if next.reports[key] == nil {
-			wake = append(wake, x.record(p, key, nil)...)
+	for key := range p.held.entries {
+		if !next.entries[key].exists() {
+			wake = append(wake, x.record(p, key, entry{})...)
 		}
 	}
-	for key, report := range next.reports {
-		wake = append(wake, x.record(p, key, report)...)
+	for key, e := range next.entries {
+		wake = append(wake, x.record(p, key, e)...)
 	}
 	return wake
 }

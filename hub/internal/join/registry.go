@@ -56,11 +56,27 @@ func (r *Registry) MemberOf(secret client.Object) (string, bool) {
 	return member, isBinding && secret.GetNamespace() == r.namespace
 }
 
+// Preload reads all bindings with one request, which spares a hub that starts one for each member.
+func (r *Registry) Preload(ctx context.Context) error {
+	var secrets corev1.SecretList
+	if err := r.live.List(ctx, &secrets, client.InNamespace(r.namespace), client.HasLabels{berth.LabelInternal}); err != nil {
+		return fmt.Errorf("listing bindings: %w", err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range secrets.Items {
+		if member, isBinding := r.MemberOf(&secrets.Items[i]); isBinding {
+			r.read[member] = versionedBinding{bindingIn(&secrets.Items[i]), secrets.Items[i].ResourceVersion}
+		}
+	}
+	return nil
+}
+
 // Binding returns the member's binding. It asks the API server only when the Secret has changed.
 func (r *Registry) Binding(ctx context.Context, member string) (Binding, error) {
 	key := client.ObjectKey{Namespace: r.namespace, Name: bindingPrefix + member}
 	metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	if err := r.cache.Get(ctx, key, metadata); err != nil {
+	if err := r.cache.Get(ctx, key, metadata, client.UnsafeDisableDeepCopy); err != nil {
 		return Binding{}, client.IgnoreNotFound(err)
 	}
 	r.mu.Lock()
@@ -85,7 +101,7 @@ func bindingIn(secret *corev1.Secret) Binding {
 
 // Admits reports whether the key may sign in as the member.
 func (r *Registry) Admits(ctx context.Context, member, publicKey string) (bool, error) {
-	if err := r.client.Get(ctx, client.ObjectKey{Name: member}, &berth.MemberCluster{}); err != nil {
+	if err := r.client.Get(ctx, client.ObjectKey{Name: member}, &berth.MemberCluster{}, client.UnsafeDisableDeepCopy); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
 	binding, err := r.Binding(ctx, member)

@@ -34,9 +34,6 @@ import (
 // IndexWorkspacesByMember finds the workspaces that have a placement on a member.
 const IndexWorkspacesByMember = "member.placements"
 
-// figuresDelay gathers changes to counts and capacity, so that a busy member costs few writes.
-const figuresDelay = 2 * time.Second
-
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
@@ -44,6 +41,7 @@ type reconciler struct {
 	registry *join.Registry
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
+	recounts recounts
 }
 
 type queue = wake.Queue[reconcile.Request]
@@ -59,7 +57,7 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 	}
 	recount := func(ws client.Object, q queue) {
 		for _, name := range placedOn(ws) {
-			q.AddAfter(request(name), figuresDelay)
+			r.recounts.add(q, name)
 		}
 	}
 	return builder.ControllerManagedBy(mgr).
@@ -76,8 +74,8 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 		}).
 		WatchesRawSource(wake.Source(func(_ context.Context, q queue) {
 			exchange.SubscribeHealth(func(name string) { q.Add(request(name)) })
-			exchange.Subscribe(link.KindWorkspace, func(name string, _ link.Key) { q.AddAfter(request(name), figuresDelay) })
-			ledger.Subscribe(func(name string, _ scheduler.Change) { q.AddAfter(request(name), figuresDelay) })
+			exchange.Subscribe(link.KindWorkspace, func(name string, _ link.Key) { r.recounts.add(q, name) })
+			ledger.Subscribe(func(name string, _ scheduler.Change) { r.recounts.add(q, name) })
 		})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: operator.RetryLimiter[reconcile.Request]()}).
 		Complete(r)
@@ -105,6 +103,7 @@ func (r *reconciler) boundBy(_ context.Context, secret client.Object) []reconcil
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r.recounts.begin(req.Name)
 	var cluster berth.MemberCluster
 	err := r.client.Get(ctx, req.NamespacedName, &cluster)
 	switch {

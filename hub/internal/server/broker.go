@@ -21,7 +21,7 @@ import (
 // account is the NATS account of the hub and all members.
 const account = "BERTH"
 
-// Broker is the NATS server or cluster that carries the link, reached by WebSocket.
+// Broker is the NATS server or cluster that carries the link: an embedded one, or one reached by WebSocket.
 type Broker struct {
 	url       *url.URL
 	transport http.RoundTripper
@@ -44,13 +44,12 @@ func ExternalBroker(address string, authorities []byte) (*Broker, error) {
 	return &Broker{url: target, transport: &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second}}, nil
 }
 
-// EmbeddedBroker starts a NATS server that listens on loopback alone and stores nothing.
+// EmbeddedBroker starts a NATS server that has no port and stores nothing.
 func EmbeddedBroker(keys *Keys, log logr.Logger) (*Broker, error) {
 	shared := natsserver.NewAccount(account)
 	embedded, err := natsserver.NewServer(&natsserver.Options{
 		DontListen:   true,
 		NoSigs:       true,
-		Websocket:    natsserver.WebsocketOpts{Host: "127.0.0.1", Port: natsserver.RANDOM_PORT, NoTLS: true},
 		PingInterval: 15 * time.Second,
 		AuthTimeout:  3,
 		Accounts:     []*natsserver.Account{shared},
@@ -66,13 +65,7 @@ func EmbeddedBroker(keys *Keys, log logr.Logger) (*Broker, error) {
 		embedded.Shutdown()
 		return nil, errors.New("the embedded NATS server did not start")
 	}
-	broker, err := ExternalBroker(embedded.WebsocketURL(), nil)
-	if err != nil {
-		embedded.Shutdown()
-		return nil, err
-	}
-	broker.embedded = embedded
-	return broker, nil
+	return &Broker{url: &url.URL{Host: "embedded"}, embedded: embedded}, nil
 }
 
 // Close stops an embedded server.
@@ -91,28 +84,35 @@ func (b *Broker) Connect(keys *Keys, log logr.Logger) (*nats.Conn, error) {
 			logLimit.Do(func() { log.Error(err, "The hub's connection to NATS failed", "host", b.url.Host) })
 		}
 	}
-	return link.Connect(b.url.String(), b.transport, link.ServerName, keys.user,
+	options := []nats.Option{
 		nats.DisconnectErrHandler(complain),
 		nats.ReconnectErrHandler(complain),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { complain(conn, err) }),
-	)
+	}
+	if b.embedded != nil {
+		options = append(options, nats.InProcessServer(b.embedded))
+	}
+	return link.Connect(b.url.String(), b.transport, link.ServerName, keys.user, options...)
 }
 
 // Handler passes members' WebSockets on to the broker, and nothing else.
 func (b *Broker) Handler() http.Handler {
-	proxy := &httputil.ReverseProxy{
+	var pass http.Handler = &httputil.ReverseProxy{
 		Transport: b.transport,
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = new(*b.url), "" },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			http.Error(w, "the hub cannot reach its NATS server", http.StatusBadGateway)
 		},
 	}
+	if b.embedded != nil {
+		pass = http.HandlerFunc(b.splice)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Upgrade") == "" {
 			http.Error(w, "this path takes only agents' WebSockets", http.StatusUpgradeRequired)
 			return
 		}
-		proxy.ServeHTTP(w, r)
+		pass.ServeHTTP(w, r)
 	})
 }
 
