@@ -115,7 +115,7 @@ func TestAStartTakesOneWriteForEachChild(t *testing.T) {
 
 	before := len(s.writes())
 	newSubject(t).assign(func(next *spec) { next.Namespace, next.Name = s.ws.Spec.Namespace, "second" }).running()
-	if diff := cmp.Diff([]string{want[0], want[3]}, s.writes()[before:]); diff != "" {
+	if diff := cmp.Diff([]string{want[0], want[2], want[3]}, s.writes()[before:]); diff != "" {
 		t.Errorf("writes for a second workspace in the namespace (-want +got):\n%s", diff)
 	}
 }
