@@ -29,6 +29,12 @@ const (
 	rowMoveOutage      row = "Time without service in a move, against stop, restic backup, restic restore and start"
 	rowMoveOverRestart row = "That time, less a plain restart's"
 	rowSidecarMemory   row = "Memory of the snapshot sidecar between snapshots"
+	rowDecision        row = "A large fleet: one placement decision, p99"
+	rowRestMemory      row = "That fleet at rest: the hub's memory"
+	rowRestCPU         row = "That fleet at rest: the hub's share of a core"
+	rowRestWrites      row = "That fleet at rest: the hub's API writes"
+	rowRecovery        row = "From its restarted hub taking the lead until all status is right and new work runs"
+	rowRewrites        row = "Writes of that hub that nothing new called for"
 )
 
 // figures are measurements, each in the unit of its row's limit.
@@ -63,6 +69,12 @@ func limits() []limit {
 		{row: rowMoveOutage, unit: "x", max: 0.25, enforced: true},
 		{row: rowMoveOverRestart, unit: " s", max: 3},
 		{row: rowSidecarMemory, unit: " MB", max: 30, enforced: true},
+		{row: rowDecision, unit: " W", max: 3, enforced: true},
+		{row: rowRestMemory, unit: " MiB", max: 600, enforced: true},
+		{row: rowRestCPU, unit: "%", max: 10, enforced: true},
+		{row: rowRestWrites, enforced: true},
+		{row: rowRecovery, unit: " W", max: 7000, enforced: true},
+		{row: rowRewrites, enforced: true},
 	}
 }
 

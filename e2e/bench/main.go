@@ -30,6 +30,7 @@ type options struct {
 	largeBurst                 int
 	transferMiB, sockets       int
 	homeMiB, homeFiles         int
+	fleet                      fleetOptions
 	timeout                    time.Duration
 }
 
@@ -51,7 +52,7 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move or scale")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, scale or fleet")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.StringVar(&o.profileDir, "profile", "", "a directory for CPU profiles of the API servers during each burst")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
@@ -62,7 +63,8 @@ func main() {
 	flag.IntVar(&o.sockets, "sockets", 2000, "the WebSockets that are held open through the gateway")
 	flag.IntVar(&o.homeMiB, "home", 4096, "the MiB in the home that is moved")
 	flag.IntVar(&o.homeFiles, "files", 25_000, "the files in that home")
-	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the time after which the run fails")
+	flag.DurationVar(&o.timeout, "timeout", time.Hour, "the time after which the run fails")
+	o.fleet.addFlags()
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
@@ -83,12 +85,12 @@ func (o options) validate() error {
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
 	case slices.Min(counts) < 1 || slices.Max(counts) > maxCount:
 		return fmt.Errorf("-unit-writes, -samples, -burst, -large-burst, -transfer, -sockets, -home and -files must be from 1 to %d", maxCount)
-	case len(o.chosen()) == 0:
+	case len(o.chosen()) == 0 && o.only != fleetBenchmark:
 		return fmt.Errorf("there is no benchmark %q; see -help", o.only)
 	case runtime.GOOS != "linux":
 		return errors.New("CPU time and memory are read from /proc, so this needs Linux")
 	}
-	return findPrograms(o.bin)
+	return errors.Join(o.fleet.validate(), findPrograms(o.bin))
 }
 
 func run(o options) error {
@@ -107,7 +109,17 @@ func run(o options) error {
 	if err != nil {
 		return fmt.Errorf("measuring W: %w", err)
 	}
-	measured, err := measure(ctx, o, w)
+	measured := figures{}
+	if o.only != fleetBenchmark {
+		measured, err = measure(ctx, o, w)
+	}
+	// The fleet has a hub of its own, and the machine to itself.
+	if err == nil && (o.only == "" || o.only == fleetBenchmark) {
+		fmt.Fprintln(os.Stderr, "Running", fleetBenchmark)
+		var found figures
+		found, err = measureFleet(ctx, o, w, os.Stdout)
+		maps.Copy(measured, found)
+	}
 	if len(measured) == 0 {
 		return err
 	}
