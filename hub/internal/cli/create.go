@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ type createFlags struct {
 	storage                 storageFlags
 	kind, cluster, selector string
 	paused                  bool
+	priority                *berth.Priority
 	dryRun                  choice
 }
 
@@ -49,6 +51,14 @@ func (a *app) createCommand() *cobra.Command {
 	flags.StringVar(&f.kind, "kind", "", "The WorkspaceKind to build it from (required)")
 	flags.StringVar(&f.cluster, "cluster", "", "Pin it to this member")
 	flags.StringVar(&f.selector, "selector", "", "Limit it to members with these labels, such as region=eu")
+	flags.Func("priority", "Its rank while it waits for room or quota, higher first; by default, the kind's", func(text string) error {
+		value, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return errors.New("give a whole number from -1000 to 1000")
+		}
+		f.priority = new(berth.Priority(value))
+		return nil
+	})
 	flags.BoolVar(&f.paused, "paused", false, "Create it without a pod")
 	flags.Var(&f.dryRun, "dry-run", "Only print the manifest; with server, after the hub has checked and completed it")
 	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
@@ -101,6 +111,7 @@ func (f *createFlags) workspace(name string) (*berth.Workspace, error) {
 		Spec: berth.WorkspaceSpec{
 			Kind:      berth.ObjectName(f.kind),
 			Paused:    f.paused,
+			Priority:  f.priority,
 			Placement: berth.PlacementPolicy{Cluster: f.cluster},
 		},
 	}

@@ -134,7 +134,7 @@ func (a *app) explain(ctx context.Context, name string, proposal []byte, o outpu
 		}
 		rows := [][]string{nil, {"MEMBER", "SCORE", "NODE", "WHY"}}
 		for _, m := range e.Members {
-			rows = append(rows, memberRow(m, e.Cluster))
+			rows = append(rows, verdictRow(m, e.Cluster))
 		}
 		return (&table{out: a.Out}).print(rows...)
 	})
@@ -172,7 +172,7 @@ func explanationHead(e *connect.Explanation) (lines [][]string) {
 	return lines
 }
 
-func memberRow(m connect.MemberRow, present string) []string {
+func verdictRow(m connect.MemberRow, present string) []string {
 	if m.Name == present {
 		m.Name += " (present)"
 	}

@@ -35,7 +35,7 @@ func report(t *testing.T, ws *berth.Workspace, state berth.WorkspaceState, messa
 func TestCreateFollowsTheWorkspace(t *testing.T) {
 	ws := &berth.Workspace{ObjectMeta: named(newNamespace(t, world.hub), "thesis")}
 	create := start(t, "create thesis -n %s --kind shell --image shell --size medium --cluster north --selector region=eu,tier!=gpu "+
-		"--home home --env A=b,c=d --data genomes:/data/:ro --secret key:/key --configmap conf:/conf", ws.Namespace)
+		"--priority -3 --home home --env A=b,c=d --data genomes:/data/:ro --secret key:/key --configmap conf:/conf", ws.Namespace)
 	create.shows(unreported)
 	report(t, ws, berth.WorkspacePending, "pulling\x1b[2J\nthe image\u009b\u202e")
 	create.shows("Pending")
@@ -44,7 +44,7 @@ func TestCreateFollowsTheWorkspace(t *testing.T) {
 	equal(t, create.succeeds(), "workspace thesis is Running on north\n")
 	equal(t, create.stderr.String(), "the hub has not yet reported on the change\nPending: pulling[2J the image\n")
 	equal(t, ws.Spec, berth.WorkspaceSpec{
-		Kind: "shell",
+		Kind: "shell", Priority: new(berth.Priority(-3)),
 		Placement: berth.PlacementPolicy{Cluster: "north", ClusterSelector: &metav1.LabelSelector{
 			MatchLabels:      map[string]string{"region": "eu"},
 			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "tier", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"gpu"}}},

@@ -42,6 +42,7 @@ func (f *facts) record() bool {
 
 func TestWhenAPauseIsDue(t *testing.T) {
 	moving := func(f *facts) { f.status.Move = &berth.Move{Step: berth.MoveCopying} }
+	wanted := func(f *facts) { f.policy.idle, f.policy.preemptible, f.wanted = 0, time.Hour, true }
 	for name, tc := range map[string]struct {
 		change func(*facts)
 		want   berth.PauseReason
@@ -66,6 +67,11 @@ func TestWhenAPauseIsDue(t *testing.T) {
 		"it has moved":                    {func(f *facts) { f.status.Move = &berth.Move{Step: berth.MoveSucceeded} }, berth.PauseIdle},
 		"its run is over while in use":    {func(f *facts) { f.policy.maxRun, f.seen.lastUse = time.Hour, f.now }, berth.PauseMaxRunTime},
 		"its run is over, with no probe":  {func(f *facts) { f.policy, f.seen = policy{maxRun: time.Hour}, nil }, berth.PauseMaxRunTime},
+		"its room is wanted":              {wanted, berth.PausePreempted},
+		"it could give way, to nobody":    {func(f *facts) { wanted(f); f.wanted = false }, ""},
+		"it is wanted, but used since":    {func(f *facts) { wanted(f); f.seen.lastUse = f.now }, ""},
+		"it is wanted, on a stale probe":  {func(f *facts) { wanted(f); f.now = f.now.Add(freshness + 1) }, ""},
+		"it is wanted, against its kind":  {func(f *facts) { wanted(f); f.policy.preemptible = 0 }, ""},
 		"its run is nearly over":          {func(f *facts) { f.policy = policy{maxRun: time.Hour + time.Second} }, ""},
 		"its run is over during a move":   {func(f *facts) { f.policy.maxRun = time.Hour; moving(f) }, ""},
 		"its run is over, but is unheard": {func(f *facts) { f.policy.maxRun, f.status.State = time.Hour, berth.WorkspaceUnknown }, ""},

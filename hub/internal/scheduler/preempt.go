@@ -32,6 +32,10 @@ func (l *Ledger) Wanted(id string) bool {
 func (l *Ledger) trackYielding(t *tenancy, reserves bool) {
 	if !reserves {
 		t.idleSince = time.Time{}
+		if l.wanted.Has(t.ID) {
+			l.wanted.Delete(t.ID)
+			l.remind()
+		}
 	}
 	if t.Key.Name != "" && len(t.members) > 0 && (!reserves || !t.idleSince.IsZero()) {
 		l.yielding[t.ID] = t

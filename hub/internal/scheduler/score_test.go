@@ -54,7 +54,7 @@ func TestScores(t *testing.T) {
 				h.addNode("west", "a", ready("cpu", "1", "vpc.example/pod-eni", "9"))
 				h.addNode("west", "b", ready())
 			},
-			[]string{"east/b", "east/b", "west/a", "east/a"},
+			[]string{"east/b", "west/a", "east/b", "east/a"},
 		},
 		"a reluctant member after all others": {
 			func(h *hub, _ *Demand) {
