@@ -22,15 +22,16 @@ func TestSessions(t *testing.T) {
 		input string
 		want  outcome
 	}{
-		"streams and status are kept apart":  {[]string{"cat; echo no >&2; exit 7"}, "yes", outcome{"yes", "no\n", 7}},
-		"a shell reads a script from stdin":  {[]string{"-T"}, "echo $((1+2))\nexit 4\n", outcome{"3\n", "", 4}},
-		"it starts at home with image's env": {[]string{`[ . -ef "$HOME" ] && echo $IMAGE`}, "", outcome{Stdout: "lab\n"}},
-		"the client sets variables":          {[]string{"-o", `SetEnv=A="b c"`, `echo "$A"`}, "", outcome{Stdout: "b c\n"}},
-		"unread input holds nothing up":      {[]string{"echo done"}, strings.Repeat("x", 8<<20), outcome{Stdout: "done\n"}},
-		"output after the exit is kept":      {[]string{"(while kill -0 $$ 2>&-; do :; done; echo late) &"}, "", outcome{Stdout: "late\n"}},
-		"a terminal has the client's type":   {[]string{"-tt", "[ -t 0 ] && echo $TERM >/dev/tty"}, "", outcome{Stdout: "vt100\r\n"}},
-		"a terminal's last output is kept":   {[]string{"-tt", "yes | head -n 50000; exit 3"}, "", outcome{strings.Repeat("y\r\n", 50000), "", 3}},
-		"a killed command is a failure":      {[]string{"kill -9 $$"}, "", outcome{Code: 255}},
+		"streams and status are kept apart":   {[]string{"cat; echo no >&2; exit 7"}, "yes", outcome{"yes", "no\n", 7}},
+		"a shell reads a script from stdin":   {[]string{"-T"}, "echo $((1+2))\nexit 4\n", outcome{"3\n", "", 4}},
+		"it starts at home with image's env":  {[]string{`[ . -ef "$HOME" ] && echo $IMAGE`}, "", outcome{Stdout: "lab\n"}},
+		"the client sets variables":           {[]string{"-o", `SetEnv=A="b c"`, `echo "$A"`}, "", outcome{Stdout: "b c\n"}},
+		"unread input holds nothing up":       {[]string{"echo done"}, strings.Repeat("x", 8<<20), outcome{Stdout: "done\n"}},
+		"a command may close its input early": {[]string{"exec <&-; sleep 0.5; echo done"}, strings.Repeat("x", 8<<20), outcome{Stdout: "done\n"}},
+		"output after the exit is kept":       {[]string{"(while kill -0 $$ 2>&-; do :; done; echo late) &"}, "", outcome{Stdout: "late\n"}},
+		"a terminal has the client's type":    {[]string{"-tt", "[ -t 0 ] && echo $TERM >/dev/tty"}, "", outcome{Stdout: "vt100\r\n"}},
+		"a terminal's last output is kept":    {[]string{"-tt", "yes | head -n 50000; exit 3"}, "", outcome{strings.Repeat("y\r\n", 50000), "", 3}},
+		"a killed command is a failure":       {[]string{"kill -9 $$"}, "", outcome{Code: 255}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			equal(t, newBed(t).run(tc.input, "ssh", append([]string{"ws"}, tc.args...)...), tc.want)

@@ -11,8 +11,10 @@ import (
 
 // ServeStdio serves one connection on standard input and output, as this process's user.
 func ServeStdio() error {
-	// Unless it is caught, SIGPIPE would end the server before it has hung up on its sessions.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE, os.Interrupt)
+	// Uncaught, SIGPIPE would end the server before it has hung up on its sessions; ignored, it would be ignored by
+	// their commands too. It is no reason to stop: writing to a command that has closed its input also raises it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, os.Interrupt)
 	defer stop()
 	return serve(ctx, stdio(), currentAccount())
 }
