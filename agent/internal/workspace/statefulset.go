@@ -189,6 +189,7 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 	err = cmp.Or(
 		p.pruneBindings(ctx, nil),
 		p.grants().Remove(ctx, ws.Name),
+		removeOwn[corev1.Service](ctx, p, kindService, render.Name(ws)),
 		removeOwn[corev1.Secret](ctx, p, kindSecret, render.MoverSecretPrefix+ws.Name),
 		removeOwn[corev1.ServiceAccount](ctx, p, kindAccount, render.OwnAccountName(ws)))
 	if strategy := p.home.Strategy(); err == nil && strategy.NeedsCleanUp() {
