@@ -66,7 +66,7 @@ func newSocket(ctx context.Context, ws *websocket.Conn, below corks) *socket {
 }
 
 func (s *socket) eachBeat(do func()) {
-	beats := newAlignedTicker(beatInterval)
+	beats := s.alignedTicker(beatInterval)
 	defer beats.Stop()
 	for {
 		select {
@@ -78,10 +78,13 @@ func (s *socket) eachBeat(do func()) {
 	}
 }
 
-// newAlignedTicker waits for the next tenth of a second, so that a hub wakes once for many tunnels.
-func newAlignedTicker(interval time.Duration) *time.Ticker {
+// alignedTicker waits for the next tenth of a second, so that a hub wakes once for many tunnels.
+func (s *socket) alignedTicker(interval time.Duration) *time.Ticker {
 	const step = 100 * time.Millisecond
-	time.Sleep(time.Until(time.Now().Truncate(step).Add(step)))
+	select {
+	case <-time.After(time.Until(time.Now().Truncate(step).Add(step))):
+	case <-s.alive.Done():
+	}
 	return time.NewTicker(interval)
 }
 

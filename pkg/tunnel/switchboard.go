@@ -130,7 +130,7 @@ func (b *Switchboard) verify(ctx context.Context, asked challenge, who proof) er
 // watch returns when the tunnel has ended, and ends it if the member is no longer admitted. A hub that
 // cannot tell leaves it open.
 func (b *Switchboard) watch(conn *socket, who proof) {
-	checks := newAlignedTicker(recheckInterval)
+	checks := conn.alignedTicker(recheckInterval)
 	defer checks.Stop()
 	for {
 		select {
