@@ -176,6 +176,7 @@ func kinds(member cluster.Cluster, namespace string, board *workspace.Board, use
 		link.KindNodeStorage:     localpv.Room{Cache: member.GetCache()},
 		link.KindActivity:        use,
 		link.KindNode:            inventory.Nodes{Cache: member.GetCache()},
+		link.KindStorageClass:    inventory.StorageClasses{Cache: member.GetCache()},
 		link.KindClosedNamespace: inventory.ClosedNamespaces{Cache: member.GetCache()},
 	}
 }

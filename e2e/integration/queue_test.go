@@ -82,7 +82,7 @@ func TestStorageQuotaCountsPausedHomes(t *testing.T) {
 	ws := s.await("next", berth.WorkspaceRunning)
 
 	s.set("next", disks.home("400Mi"))
-	s.await("next", berth.WorkspacePending, "Its home cannot have its new size yet")
+	s.await("next", berth.WorkspaceRunning, "Its home cannot have its new size yet")
 	var claim corev1.PersistentVolumeClaim
 	s.must(east.Client.Get(s.ctx, s.key(s.get("next").Status.Storage.ClaimName), &claim))
 	if size := claim.Spec.Resources.Requests.Storage().String(); size != "200Mi" {

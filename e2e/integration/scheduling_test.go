@@ -159,7 +159,7 @@ func TestExplain(t *testing.T) {
 	shows("", []string{"first", "-o", "json"}, `"position": 1`, `"reason": "Cordoned"`)
 	shows(manifest("new", ""), stdin, "Queue: it would be 3 of 3")
 
-	shows("", []string{"absent"}, `"absent" not found`)
+	shows("", []string{"absent"}, `no workspace "absent"`)
 	shows(manifest("first", ""), stdin, `workspace "first" exists`)
 	shows(manifest("new", "priority: 9"), stdin, "may be at most 0")
 	shows(manifest("new", "plcaement: {}"), stdin, `unknown field "spec.plcaement"`)

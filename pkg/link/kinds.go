@@ -28,6 +28,8 @@ const (
 	KindActivity Kind = "Activity"
 	// KindClosedNamespace is reported, with no body, for each namespace that the agent may not work in.
 	KindClosedNamespace Kind = "ClosedNamespace"
+	// KindStorageClass is reported, with no body, for each of the member's StorageClasses.
+	KindStorageClass Kind = "StorageClass"
 )
 
 // ItemBody is the body of an item of some kind.

@@ -51,7 +51,7 @@ func TestStorageFlagsChangeOnlyWhatTheyName(t *testing.T) {
 
 func TestBadStorageFlagsAreNamed(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--storage Forever":            "use one of PerWorkspace, Common, Ephemeral",
+		"--storage Forever":            "use one of Async, PerWorkspace, Common, Ephemeral",
 		"--storage-size 20GB":          `--storage-size "20GB": use a number and a unit`,
 		"--retain=perhaps":             "--retain",
 		"--storage Common --home mine": "[home storage]",

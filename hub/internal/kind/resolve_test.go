@@ -74,6 +74,7 @@ func TestResolveMergesKindAndChoices(t *testing.T) {
   env: [{name: PREFIX, value: mine}, {name: RAW, value: "{{ 1 }}"}]`)
 	kindBefore, wsBefore := k.DeepCopy(), ws.DeepCopy()
 	want := Resolution{
+		Scheduling: &k.Spec.Scheduling,
 		Options: *fromYAML[berth.ResolvedOptions](t, `
 imageConfig: {desired: v3, redirectChain: [{source: v1, target: v2}, {source: v2, target: v3}]}
 podConfig: {desired: small}`),

@@ -19,6 +19,8 @@ type account struct {
 	closed   sets.Set[string]
 	// classes are the member's LocalStorages by name.
 	classes map[string]berth.LocalStorageClass
+	// fleetClasses is shared by all accounts.
+	fleetClasses classHolders
 	// images counts the usable nodes that have each.
 	images map[link.ImageHash]int32
 	// sums is nil after a change.
@@ -57,10 +59,10 @@ func (t tenant) charge() share {
 	return share{node: t.running.node, amounts: t.running.amounts.atLeast(t.reserved.amounts)}
 }
 
-func newAccount() *account {
+func newAccount(fleetClasses classHolders) *account {
 	return &account{
 		nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
-		classes: map[string]berth.LocalStorageClass{}, images: map[link.ImageHash]int32{},
+		classes: map[string]berth.LocalStorageClass{}, images: map[link.ImageHash]int32{}, fleetClasses: fleetClasses,
 	}
 }
 

@@ -28,6 +28,7 @@ const (
 	Tainted            Cause = "Tainted"
 	NamespaceClosed    Cause = "NamespaceClosed"
 	NameTaken          Cause = "NameTaken"
+	NoStorageClass     Cause = "NoStorageClass"
 	HomeOverQuota      Cause = "HomeOverQuota"
 	NoNodes            Cause = "NoNodes"
 	NodesNotSelected   Cause = "NodesNotSelected"

@@ -18,9 +18,19 @@ import (
 // Follow keeps the accounts up to date with members' reports. Call it before anything else subscribes
 // to the exchange, so that whatever a report wakes finds it booked.
 func (l *Ledger) Follow(exchange *delivery.Exchange) {
-	for _, kind := range []link.Kind{link.KindNode, link.KindNodeStorage, link.KindLocalStorage, link.KindClosedNamespace, link.KindWorkspace} {
+	// Each locks before it reads, so that an older report is never booked last.
+	for _, kind := range []link.Kind{link.KindNode, link.KindNodeStorage} {
 		exchange.Subscribe(kind, func(member string, key link.Key) {
-			l.mu.Lock() // before reading, so that an older report is never booked last
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if report, news := exchange.Take(member, key); news {
+				l.observe(member, key, report)
+			}
+		})
+	}
+	for _, kind := range []link.Kind{link.KindLocalStorage, link.KindStorageClass, link.KindClosedNamespace, link.KindWorkspace} {
+		exchange.Subscribe(kind, func(member string, key link.Key) {
+			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.observe(member, key, exchange.View(member, key).Report)
 		})
@@ -34,6 +44,8 @@ func (l *Ledger) observe(member string, key link.Key, report *link.Report) {
 		if a.closed.Delete(key.Name); report != nil {
 			a.closed.Insert(key.Name)
 		}
+	case link.KindStorageClass:
+		l.classes.set(key.Name, member, report != nil)
 	case link.KindNode:
 		if facts, ok := factsIn[link.NodeFacts](report); ok {
 			a.setNode(key.Name, &facts)

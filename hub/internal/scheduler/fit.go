@@ -22,7 +22,7 @@ type site struct {
 	requests amounts
 }
 
-// at returns a rejection if the member lacks a claim that must be there.
+// at returns a rejection if the member lacks a claim or a class that must be there.
 func (n *need) at(cluster *berth.MemberCluster, a *account) (site, Rejection) {
 	s := site{need: n, cluster: cluster, account: a, requests: n.requests}
 	if n.Volumes == nil {
@@ -30,8 +30,14 @@ func (n *need) at(cluster *berth.MemberCluster, a *account) (site, Rejection) {
 	}
 	s.volumes = n.Volumes(cluster)
 	s.requests = a.withVolumes(n.requests, s.volumes)
-	if i := slices.IndexFunc(s.volumes, func(v Volume) bool { return v.Missing }); i >= 0 && n.Stay == nil {
-		return s, Rejection{ClaimElsewhere, fmt.Sprintf("it has no claim %q to hold Common homes in namespace %q", s.volumes[i].Claim, n.Namespace.Name)}
+	for _, v := range s.volumes {
+		switch {
+		case n.Stay != nil:
+		case v.Missing:
+			return s, Rejection{ClaimElsewhere, fmt.Sprintf("it has no claim %q to hold Common homes in namespace %q", v.Claim, n.Namespace.Name)}
+		case a.fleetClasses.onlyElsewhere(v.Class, cluster.Name):
+			return s, Rejection{NoStorageClass, fmt.Sprintf("it has no StorageClass %q", v.Class)}
+		}
 	}
 	return s, Rejection{}
 }

@@ -30,6 +30,7 @@ type Ledger struct {
 	mu       sync.Mutex
 	fleet    []fleetMember
 	accounts map[string]*account
+	classes  classHolders
 	// workspaces are by id, and yielding are those of them that are idle or stopping.
 	workspaces, yielding map[string]*tenancy
 
@@ -57,7 +58,7 @@ type fleetMember struct {
 // NewLedger returns an empty Ledger. See [Ledger.Follow] and [Ledger.Restore] to fill it.
 func NewLedger() *Ledger {
 	return &Ledger{
-		accounts: map[string]*account{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
+		accounts: map[string]*account{}, classes: classHolders{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
 		limits: map[string][]limit{}, used: tally{}, promised: tally{}, reasons: map[question]map[string]Rejection{},
 		queue: queue{
 			line: map[types.NamespacedName]*ticket{}, expected: sets.New[types.NamespacedName](),
@@ -127,7 +128,7 @@ func (l *Ledger) announce(member string, change Change) {
 
 func (l *Ledger) account(member string) *account {
 	if l.accounts[member] == nil {
-		l.accounts[member] = newAccount()
+		l.accounts[member] = newAccount(l.classes)
 	}
 	return l.accounts[member]
 }

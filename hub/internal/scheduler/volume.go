@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-project/berth/pkg/link"
 )
@@ -23,6 +24,25 @@ type Volume struct {
 	Nodes *corev1.NodeSelector
 	// Missing is true for a claim that must exist, and does not.
 	Missing bool
+}
+
+// classHolders has the members that have each StorageClass.
+type classHolders map[string]sets.Set[string]
+
+func (h classHolders) set(class, member string, held bool) {
+	switch {
+	case held && h[class] == nil:
+		h[class] = sets.New(member)
+	case held:
+		h[class].Insert(member)
+	case h[class].Delete(member).Len() == 0:
+		delete(h, class)
+	}
+}
+
+// onlyElsewhere is false for a class that no member has, since static volumes may bear its name all the same.
+func (h classHolders) onlyElsewhere(class, member string) bool {
+	return h[class].Len() > 0 && !h[class].Has(member)
 }
 
 func classOf(name corev1.ResourceName) (class string, local bool) {

@@ -37,6 +37,11 @@ func TestLocalSpaceIsReservedUntilTheClaimIsBound(t *testing.T) {
 	first := expect("first", Volume{Size: six}, "disk", Rejection{})
 	expect("second", Volume{Size: six, Class: "local"}, "", Rejection{NoRoom, `no node has 6Gi of storage class "local" free`})
 	expect("another provisioner's", Volume{Size: six, Class: "cloud"}, "diskless", Rejection{})
+	class := link.Key{Kind: link.KindStorageClass, Name: "cloud"}
+	ledger.observe("west", class, &link.Report{Key: class})
+	expect("another member's", Volume{Size: six, Class: "cloud"}, "", Rejection{NoStorageClass, `it has no StorageClass "cloud"`})
+	ledger.observe("east", class, &link.Report{Key: class})
+	expect("both members'", Volume{Size: six, Class: "cloud"}, "diskless", Rejection{})
 	expect("an admin's claim", Volume{Claim: "shared", Missing: true}, "", Rejection{ClaimElsewhere, `it has no claim "shared" to hold Common homes in namespace "team"`})
 
 	setFree(4)

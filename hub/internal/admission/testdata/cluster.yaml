@@ -9,7 +9,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: hub}
 rules:
-  - {apiGroups: [berth.dev], resources: [workspaces, workspacekinds], verbs: [get, list, watch]}
+  - {apiGroups: [berth.dev], resources: [workspaces, workspacekinds, workspacequotas], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [namespaces, configmaps, persistentvolumeclaims], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
