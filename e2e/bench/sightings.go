@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -43,7 +44,7 @@ func watch[T client.Object](ctx context.Context, s *sightings, config *rest.Conf
 	}
 	see := func(seen any) {
 		if object, ok := seen.(T); ok && matches(object) {
-			s.record(cmp.Or(object.GetLabels()[berth.LabelWorkspaceName], object.GetName()))
+			s.record(workspaceOf(object))
 		}
 	}
 	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, next any) { see(next) }}); err != nil {
@@ -54,6 +55,13 @@ func watch[T client.Object](ctx context.Context, s *sightings, config *rest.Conf
 		return fmt.Errorf("watching for a %s: %w", s.what, ctx.Err())
 	}
 	return nil
+}
+
+func workspaceOf(object client.Object) string {
+	if assigned, ok := object.(*member.AssignedWorkspace); ok {
+		return assigned.Spec.Name
+	}
+	return cmp.Or(object.GetLabels()[berth.LabelWorkspaceName], object.GetName())
 }
 
 func (s *sightings) record(workspace string) {
