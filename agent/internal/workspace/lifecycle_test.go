@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -109,13 +110,14 @@ func TestAStartTakesOneWriteForEachChild(t *testing.T) {
 		"POST /api/v1" + in + "/serviceaccounts", "POST /apis/networking.k8s.io/v1" + in + "/networkpolicies",
 		"POST /api/v1" + in + "/services", "POST /apis/apps/v1" + in + "/statefulsets",
 	}
-	if diff := cmp.Diff(want, children); diff != "" {
+	anyOrder := cmpopts.SortSlices(strings.Compare)
+	if diff := cmp.Diff(want, children, anyOrder) + cmp.Diff(want[3], children[len(children)-1]); diff != "" {
 		t.Errorf("writes (-want +got):\n%s", diff)
 	}
 
 	before := len(s.writes())
 	newSubject(t).assign(func(next *spec) { next.Namespace, next.Name = s.ws.Spec.Namespace, "second" }).running()
-	if diff := cmp.Diff([]string{want[0], want[2], want[3]}, s.writes()[before:]); diff != "" {
+	if diff := cmp.Diff([]string{want[0], want[2], want[3]}, s.writes()[before:], anyOrder); diff != "" {
 		t.Errorf("writes for a second workspace in the namespace (-want +got):\n%s", diff)
 	}
 }

@@ -169,11 +169,14 @@ func (p *pass) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The two chains only read the pass, and side by side they start a workspace one round trip sooner.
+	network := make(chan error, 1)
+	go func() { network <- cmp.Or(p.ensurePolicy(ctx), p.ensureService(ctx)) }()
 	// A right that the kind has withdrawn goes whatever else fails.
-	if err := cmp.Or(p.pruneBindings(ctx, render.RoleBindings(ws)), p.ensureAccount(ctx)); err != nil {
-		return err
+	if err = cmp.Or(p.pruneBindings(ctx, render.RoleBindings(ws)), p.ensureAccount(ctx)); err == nil {
+		err = p.ensureBindings(ctx)
 	}
-	return cmp.Or(p.ensurePolicy(ctx), p.ensureService(ctx), p.ensureBindings(ctx))
+	return cmp.Or(err, <-network)
 }
 
 func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
