@@ -12,6 +12,9 @@ import (
 
 // account is the room on one member.
 type account struct {
+	// version counts from 1, and rises with each change to the nodes or the closed namespaces.
+	version uint64
+
 	nodes map[string]*node
 	// tenants are workspaces by id, and awaiting are the shares of those whose node is yet to be added.
 	tenants  map[string]tenant
@@ -61,7 +64,7 @@ func (t tenant) charge() share {
 
 func newAccount(fleetClasses classHolders) *account {
 	return &account{
-		nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
+		version: 1, nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
 		classes: map[string]berth.LocalStorageClass{}, images: map[link.ImageHash]int32{}, fleetClasses: fleetClasses,
 	}
 }
@@ -73,6 +76,7 @@ func (a *account) editNode(name string, change func(*node)) {
 		n = &node{name: name}
 		a.nodes[name] = n
 	}
+	a.version++
 	change(n)
 	n.balance()
 	if a.sums = nil; !n.reported && len(n.disks)+len(n.charged) == 0 {

@@ -41,6 +41,7 @@ func (l *Ledger) Follow(exchange *delivery.Exchange) {
 func (l *Ledger) observe(member string, key link.Key, report *link.Report) {
 	switch a := l.account(member); key.Kind {
 	case link.KindClosedNamespace:
+		a.version++
 		if a.closed.Delete(key.Name); report != nil {
 			a.closed.Insert(key.Name)
 		}

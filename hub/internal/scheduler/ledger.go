@@ -41,9 +41,9 @@ type Ledger struct {
 	queue
 
 	subscribers, usageSubscribers []func(name string, change Change)
-	// prospects is the search's own, kept to spare an allocation.
-	prospects []prospect
-	reasons   map[question]map[string]Rejection
+	// outlooks are by class, and each lists the fleet in its order.
+	outlooks map[string][]outlook
+	reasons  map[question]map[string]Rejection
 
 	restoring sync.Mutex
 	restored  bool
@@ -59,7 +59,7 @@ type fleetMember struct {
 func NewLedger() *Ledger {
 	return &Ledger{
 		accounts: map[string]*account{}, classes: classHolders{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
-		limits: map[string][]limit{}, used: tally{}, promised: tally{}, reasons: map[question]map[string]Rejection{},
+		limits: map[string][]limit{}, used: tally{}, promised: tally{}, reasons: map[question]map[string]Rejection{}, outlooks: map[string][]outlook{},
 		queue: queue{
 			line: map[types.NamespacedName]*ticket{}, expected: sets.New[types.NamespacedName](),
 			lowest: math.MaxInt32, due: make(chan struct{}, 1),
@@ -86,6 +86,7 @@ func (l *Ledger) SetFleet(candidates []Candidate) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.fleet = l.fleet[:0]
+	clear(l.outlooks)
 	for _, c := range candidates {
 		l.fleet = append(l.fleet, fleetMember{c, l.account(c.Cluster.Name)})
 	}

@@ -28,7 +28,11 @@ type node struct {
 	free amounts
 }
 
-type label struct{ key, value unique.Handle[string] }
+// label shares its key with other nodes. A value is often the node's own, and sharing that costs more than it saves.
+type label struct {
+	key   unique.Handle[string]
+	value string
+}
 
 // describe takes in a report, or with nil its absence.
 func (n *node) describe(facts *link.NodeFacts) {
@@ -40,7 +44,7 @@ func (n *node) describe(facts *link.NodeFacts) {
 	n.accelerated = slices.ContainsFunc(n.allocatable, isAccelerator)
 	n.labels = make([]label, 0, len(facts.Labels))
 	for key, value := range facts.Labels {
-		n.labels = append(n.labels, label{unique.Make(key), unique.Make(value)})
+		n.labels = append(n.labels, label{unique.Make(key), value})
 	}
 	n.balance()
 }
@@ -66,7 +70,7 @@ func (n *node) couldHold(requests amounts) bool {
 
 func (n *node) hasLabels(wanted map[string]string) bool {
 	for key, value := range wanted {
-		if !slices.ContainsFunc(n.labels, func(l label) bool { return l.key.Value() == key && l.value.Value() == value }) {
+		if !slices.ContainsFunc(n.labels, func(l label) bool { return l.key.Value() == key && l.value == value }) {
 			return false
 		}
 	}
@@ -78,7 +82,7 @@ func (n *node) show(object *corev1.Node) *corev1.Node {
 	clear(object.Labels)
 	object.Name = n.name
 	for _, l := range n.labels {
-		object.Labels[l.key.Value()] = l.value.Value()
+		object.Labels[l.key.Value()] = l.value
 	}
 	return object
 }

@@ -1,10 +1,8 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -56,31 +54,14 @@ func (l *Ledger) sites(n *need) iter.Seq[site] {
 	}
 }
 
-// prospect is a member that may have room, and the highest score that it could get.
-type prospect struct {
-	Candidate
-
-	account *account
-	bound   float64
-}
-
 // search finds the best spot. It looks at the nodes of a member only while that could still win, which
 // in a fleet with room is usually one member.
 func (l *Ledger) search(q query) (best spot, found bool) {
 	if q.Stay != nil {
 		defer l.account(q.Stay.Name).lift(q.workspace.ID)()
 	}
-	prospects := l.prospects[:0]
-	for c, a := range l.candidates(q.need) {
-		mayFit := len(c.Cluster.Spec.Autoscaling.NodePools) > 0 || a.summary().largest.covers(q.requests)
-		if mayFit && q.screen(c, a) == "" {
-			prospects = append(prospects, prospect{c, a, q.memberScore(c.Cluster, a).Total()})
-		}
-	}
-	l.prospects = prospects
-	slices.SortStableFunc(prospects, func(a, b prospect) int { return cmp.Compare(b.bound, a.bound) })
-	for _, p := range prospects {
-		if found && best.score.Total() >= p.bound {
+	for p, bound := range l.prospects(q.need) {
+		if found && best.score.Total() >= bound {
 			break
 		}
 		if s, _ := l.try(q, p.Candidate, p.account); s.node != nil && (!found || s.score.Total() > best.score.Total()) {
