@@ -51,6 +51,7 @@ func Main(run func(ctx context.Context, process Process) error) {
 	err := process.open(ctx, *statusAddress, *elect)
 	if err == nil {
 		process.Log.Info("Starting", "version", BuildVersion())
+		go trimHeapAtRest(ctx)
 		err = run(ctx, process)
 	}
 	if err != nil {

@@ -68,8 +68,11 @@ spec:
           envFrom:
             - secretRef: {name: {{ quote $s3.secretName }}}
           {{- end }}
-          {{- with .Values.extraEnv }}
           env:
+            # Near its limit the hub collects garbage sooner, instead of being killed.
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+          {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
