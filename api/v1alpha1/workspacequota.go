@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ResourceWorkspaces, in a quota, counts the workspaces that hold room to run.
+// ResourceWorkspaces is the name under which a quota counts the workspaces that hold room to run.
 const ResourceWorkspaces corev1.ResourceName = "workspaces"
 
 // MaxListedOwners is how many owners a quota's status lists.

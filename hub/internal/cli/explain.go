@@ -183,7 +183,7 @@ func verdictRow(m connect.MemberRow, present string) []string {
 	if m.NodePool != "" {
 		m.Node = "new, in pool " + m.NodePool
 	}
-	why := fmt.Sprintf("%.0f for its load", s.Load)
+	why := []string{fmt.Sprintf("%.0f for its load", s.Load)}
 	for _, part := range []struct {
 		points float64
 		cause  string
@@ -192,8 +192,8 @@ func verdictRow(m connect.MemberRow, present string) []string {
 		{s.Accelerator, "would take a GPU node"}, {s.NewNode, "needs a new node"}, {s.Reluctance, "tainted PreferNoSchedule"},
 	} {
 		if part.points != 0 {
-			why += fmt.Sprintf(", %+.0f %s", part.points, part.cause)
+			why = append(why, fmt.Sprintf("%+.0f %s", part.points, part.cause))
 		}
 	}
-	return []string{m.Name, fmt.Sprintf("%.0f", s.Total), m.Node, why}
+	return []string{m.Name, fmt.Sprintf("%.0f", s.Total), m.Node, strings.Join(why, ", ")}
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"testing"
 
@@ -83,9 +84,7 @@ func (w *world) taken() (onNode map[[2]string]amounts, inScope map[scope]amounts
 		for _, p := range ws.Status.Placements {
 			held[p.Cluster] = p
 		}
-		for memberName, pod := range ws.pods {
-			held[memberName] = pod
-		}
+		maps.Copy(held, ws.pods)
 		usage := single(corev1.ResourceStorage, ws.asker().Storage)
 		for memberName, p := range held {
 			if at := [2]string{memberName, p.Node}; len(p.Reserved) > 0 {
@@ -174,7 +173,7 @@ func TestNobodyStarves(t *testing.T) {
 	for seed := range uint64(30) {
 		w := newWorld(t, seed)
 		ends := map[string]int{}
-		for tick := 0; tick < 2*patience; tick++ {
+		for tick := range 2 * patience {
 			for waiting := len(w.all) - len(ends); waiting < 8; waiting++ {
 				if ws := w.arrive(2); w.created%40 == 20 {
 					ws.requests = list("cpu", "8", "x.io/gpu", "4", "pods", "1")
