@@ -89,6 +89,17 @@ func TestStorageQuotaCountsPausedHomes(t *testing.T) {
 		t.Errorf("the claim asks for %s", size)
 	}
 	s.must(s.untouched(ws))
+
+	s.set("next", paused(true))
+	s.await("next", berth.WorkspacePaused)
+	s.set("next", disks.home("200Mi"))
+	s.set("next", paused(false))
+	s.await("next", berth.WorkspaceRunning)
+
+	s.create("too-large", disks.home("900Mi"))
+	s.await("too-large", berth.WorkspacePending, "pick a smaller size")
+	s.set("too-large", disks.home("100Mi"))
+	s.await("too-large", berth.WorkspaceRunning)
 }
 
 func TestAHigherPriorityPausesOnlyTheIdle(t *testing.T) {

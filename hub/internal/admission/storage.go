@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -76,6 +77,21 @@ func (d *document) fillFields(values map[string]any, object ...string) {
 func (e workspaceEdit) changesLayout() bool {
 	before, after := e.old.Spec.Storage, e.next.Spec.Storage
 	return after != nil && (before == nil || differ(before.Directories, after.Directories))
+}
+
+// grantedStorage leaves out growth that a quota has held back, so that the owner can withdraw it.
+func grantedStorage(ws *berth.Workspace) *berth.WorkspaceStorage {
+	storage, granted := ws.Spec.Storage, ws.Status.ReservedStorage
+	if !storage.Persistent() || storage.Size == nil {
+		return storage
+	}
+	scheduled := meta.FindStatusCondition(ws.Status.Conditions, berth.ConditionScheduled)
+	neverPlaced := ws.Status.ID == "" && scheduled != nil && (scheduled.Reason == berth.ReasonOverQuota || scheduled.Reason == berth.ReasonNoMemberFits)
+	if neverPlaced || (granted != nil && granted.Cmp(*storage.Size) < 0) {
+		storage = storage.DeepCopy()
+		storage.Size = granted
+	}
+	return storage
 }
 
 // checkStorage refuses what would strand or cut off files. The schema's own rules cover the type.

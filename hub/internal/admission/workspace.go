@@ -44,7 +44,7 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	}
 	edit.checkPlacement(f)
 	edit.checkFailover(f)
-	f.refuse(checkStorage(edit.old.Spec.Storage, edit.next.Spec.Storage)...)
+	f.refuse(checkStorage(grantedStorage(edit.old), edit.next.Spec.Storage)...)
 	if err := s.checkOwner(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
