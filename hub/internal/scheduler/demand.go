@@ -29,6 +29,8 @@ type Workspace struct {
 	Overtaken bool
 }
 
+func (w *Workspace) home() amounts { return single(corev1.ResourceStorage, w.Storage) }
+
 // Demand is what a workspace needs of a member. It must not change once the Ledger has it.
 type Demand struct {
 	Namespace *corev1.Namespace
@@ -45,7 +47,7 @@ type Demand struct {
 	Ties []Tie
 	// Volumes, if set, says what the managed home and the claim templates need on a member.
 	Volumes func(*berth.MemberCluster) []Volume
-	// NewHome is the storage of a workspace that has yet to be given any.
+	// NewHome is the storage of a workspace that has yet to be given any, or that takes each member's default size.
 	NewHome *berth.WorkspaceStorage
 	// FilesOn lists the members that hold a copy of its home, and NameTakenOn those that hold another
 	// workspace of the same name.

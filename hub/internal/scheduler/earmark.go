@@ -10,7 +10,7 @@ const (
 	// maxPasses is how many later arrivals may take what a workspace waits for, before it is kept from them.
 	// Without that a large one would starve; with none, one large workspace would idle a node at once.
 	maxPasses = 5
-	// maxEarmarks bounds the nodes that stand part empty, and the work of a round.
+	// maxEarmarks bounds the nodes that stand part empty, and apart from those the quota that each namespace keeps.
 	maxEarmarks = 16
 )
 
@@ -68,20 +68,56 @@ func (all earmarks) ofQuota(s scope, name corev1.ResourceName) (kept int64) {
 // earmark keeps for a head the node that is closest to fitting it. Nothing is kept for one that no node
 // could hold, or if there is nobody to keep it from.
 func (r *round) earmark(t *ticket, increase amounts, over *limit) {
-	if len(r.earmarks) >= maxEarmarks || (!t.standing.Overtaken && t.Priority <= r.lowest) {
-		return
-	}
 	e := earmark{holder: t, quota: increase}
-	if e.node, e.room = r.closest(t); e.node == nil {
+	switch {
+	case !t.standing.Overtaken && t.Priority <= r.lowest:
 		return
-	}
-	if over != nil {
-		e.node, e.ownerOnly = nil, over.perOwner
-		if over.name == corev1.ResourceStorage { // only a deletion frees that, so it holds up no resume
+	case over != nil:
+		if !r.mayKeepQuota(t.Key.Namespace) || !r.couldBeHeld(t) {
+			return
+		}
+		if e.ownerOnly = over.perOwner; over.name == corev1.ResourceStorage { // only a deletion frees that, so it holds up no resume
 			e.quota = single(over.name, increase.of(over.name))
+		}
+	case !r.mayKeepRoom():
+		return
+	default:
+		if e.node, e.room = r.closest(t); e.node == nil {
+			return
 		}
 	}
 	r.earmarks = append(r.earmarks, e)
+}
+
+func (all earmarks) count(matches func(*earmark) bool) (count int) {
+	for i := range all {
+		if matches(&all[i]) {
+			count++
+		}
+	}
+	return count
+}
+
+func (r *round) mayKeepRoom() bool {
+	return r.earmarks.count(func(e *earmark) bool { return e.node != nil }) < maxEarmarks
+}
+
+func (r *round) mayKeepQuota(namespace string) bool {
+	return r.earmarks.count(func(e *earmark) bool { return e.node == nil && e.holder.Key.Namespace == namespace }) < maxEarmarks
+}
+
+// couldBeHeld reports whether some node would fit the ticket if every workspace left it.
+func (r *round) couldBeHeld(t *ticket) bool {
+	for _, n := range t.needs {
+		for s := range r.sites(n) {
+			for candidate := range s.nodes(s.account.forecast(s.cluster.Spec.Autoscaling.NodePools)) {
+				if candidate.couldHold(s.requests) && s.allows(candidate) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // closest returns the node on which the least is missing. What is missing on an earmarked node never

@@ -49,13 +49,16 @@ func (l *Ledger) place(w Workspace, n *need) Decision {
 	called := l.withdrawCall(t)
 	q := query{n, &w, l.keptFrom(t)}
 	found, decision := l.decide(q, called)
+	if found.node != nil && n.NewHome != nil {
+		w.Storage = max(w.Storage, HomeSize(n.NewHome, found.cluster.Spec.Defaults))
+	}
 	switch {
 	case found.node == nil:
 		l.makeCall(t, called)
 		return decision
 	case n.Paused:
 		l.makeCall(t, called)
-		return Decision{Cluster: found.cluster.Name, Node: found.node.name, NodePool: found.node.pool}
+		return Decision{Cluster: found.cluster.Name, Node: found.node.name, NodePool: found.node.pool, Storage: w.Storage}
 	case called == nil && l.othersFirst(t):
 		return Decision{Queued: true}
 	case called == nil:
@@ -63,9 +66,7 @@ func (l *Ledger) place(w Workspace, n *need) Decision {
 	case called.member != found.cluster.Name || !called.room.equal(found.share()):
 		l.loosen()
 	}
-	if t.served = true; n.NewHome != nil {
-		w.Storage = HomeSize(n.NewHome, found.cluster.Spec.Defaults)
-	}
+	t.served = true
 	decision = l.reserve(w, found.cluster.Name, found.share())
 	decision.Storage = w.Storage
 	return decision

@@ -107,6 +107,43 @@ func TestRoomIsKeptFromALowerPriorityAtOnce(t *testing.T) {
 	h.expectStarts("small")
 }
 
+func TestOneTeamsQuotaCostsOthersNoProtection(t *testing.T) {
+	h := oneNode(t, "cpu", "2", "memory", "1Gi")
+	h.limit("crowd", nil, list("workspaces", "1"))
+	for i := range 2 * (maxEarmarks + 1) {
+		ws := h.add("crowd", fmt.Sprint("crowd", i), "memory", "1Mi")
+		ws.Spec.Owner, ws.priority = fmt.Sprint("owner", i/2), 2
+	}
+	h.settle()
+	h.fill("a", 1)
+	h.add("a", "large", "cpu", "2").priority = 1
+	h.settle()
+	h.create("b", "small", "cpu", "1")
+	h.expectStarts()
+}
+
+func TestAMoveCountsTheNextMembersDefaultSize(t *testing.T) {
+	h := oneNode(t, "cpu", "8")
+	h.addNode("west", "node", ready("cpu", "8"))
+	h.cluster("east").Spec.Defaults.StorageSize = new(resource.MustParse("3Gi"))
+	h.limit("a", list("storage", "5Gi"), nil)
+	ws := h.add("a", "first", "cpu", "1")
+	ws.Spec.Storage, ws.Spec.Placement.Cluster = &berth.WorkspaceStorage{Type: berth.StoragePerWorkspace}, "east"
+	h.settle()
+	moveTo := func(size string) Decision {
+		h.cluster("west").Spec.Defaults.StorageSize = new(resource.MustParse(size))
+		d := demand("cpu", "1")
+		d.Only, d.NewHome = "west", ws.Spec.Storage
+		return h.Place(ws.asker(), d)
+	}
+	if got := moveTo("6Gi"); got.Rejections["west"].Cause != HomeOverQuota {
+		t.Errorf("beyond the quota, got %+v", got)
+	}
+	if got := moveTo("5Gi"); got.Cluster != "west" || got.Storage != 5<<30 {
+		t.Errorf("up to the quota, got %+v", got)
+	}
+}
+
 func TestWhatCanNeverStartHoldsUpNobody(t *testing.T) {
 	h := oneNode(t, "cpu", "4")
 	h.limit("a", list("cpu", "5"), nil)

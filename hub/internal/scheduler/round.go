@@ -84,7 +84,7 @@ func (r *round) serve(t *ticket) (head bool) {
 	}
 	standing := Standing{Overtaken: t.standing.Overtaken, overQuota: over != nil}
 	if over == nil || increase.of(over.name) <= over.value { // else no wait is long enough
-		if !r.hopeless.Has(key) && len(r.earmarks) < maxEarmarks {
+		if !r.hopeless.Has(key) && r.mayKeepRoom() {
 			if standing.Preempting = r.preempt(t, increase, kept); !standing.Preempting {
 				r.hopeless.Insert(key)
 			}
@@ -116,7 +116,7 @@ func (r *round) offer(t *ticket, increase amounts, kept earmarks) bool {
 			c.booked.amounts = c.room.amounts.beyond(own.amounts)
 		}
 		if n.NewHome != nil {
-			c.quota = increase.atLeast(single(corev1.ResourceStorage, HomeSize(n.NewHome, found.cluster.Spec.Defaults)))
+			c.quota = increase.atLeast(single(corev1.ResourceStorage, HomeSize(n.NewHome, found.cluster.Spec.Defaults)).beyond(t.home()))
 		}
 		r.overtake(t, found)
 		r.makeCall(t, c)

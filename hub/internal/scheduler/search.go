@@ -64,6 +64,9 @@ func (l *Ledger) search(q query) (best spot, found bool) {
 		if found && best.score.Total() >= bound {
 			break
 		}
+		if q.screen(p.Candidate, p.account) != "" { // who may go where never rests on a remembered bound
+			continue
+		}
 		if s, _ := l.try(q, p.Candidate, p.account); s.node != nil && (!found || s.score.Total() > best.score.Total()) {
 			best, found = s, true
 		}
@@ -79,7 +82,7 @@ func (l *Ledger) try(q query, c Candidate, a *account) (spot, Rejection) {
 	}
 	if q.NewHome != nil && q.NewHome.Size == nil {
 		home := single(corev1.ResourceStorage, HomeSize(q.NewHome, c.Cluster.Spec.Defaults))
-		if over := l.exceeded(q.workspace, home, q.kept); over != nil {
+		if over := l.exceeded(q.workspace, home.beyond(q.workspace.home()), q.kept); over != nil {
 			return spot{}, Rejection{HomeOverQuota, fmt.Sprintf("homes there have %s, and WorkspaceQuota %q has less left (set spec.storage.size)", home, over.quota)}
 		}
 	}

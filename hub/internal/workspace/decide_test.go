@@ -13,6 +13,7 @@ import (
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/pkg/link"
 )
 
@@ -108,6 +109,17 @@ func running() *plan {
 }
 
 // Invariant 6.
+func TestACopyThatWasLeftIsNeverAdopted(t *testing.T) {
+	p := newPlan(&berth.Workspace{})
+	p.id, p.placement, p.resolution = "id", &berth.Placement{Cluster: "west", Epoch: 2}, &kind.Resolution{}
+	for epoch, want := range map[int64]bool{1: true, 3: false} {
+		report := &link.Report{Key: link.Key{ID: "id"}, Epoch: epoch}
+		if got := p.mayBeOlder(delivery.Copy{Member: "east", Report: report}); got != want {
+			t.Errorf("at epoch %d: mayBeOlder = %t, want %t", epoch, got, want)
+		}
+	}
+}
+
 func TestStatusStandsUntilSomethingNewIsKnown(t *testing.T) {
 	for name, change := range map[string]func(*plan){
 		"the same report later":     func(*plan) {},

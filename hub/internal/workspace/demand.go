@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -67,12 +68,17 @@ func (r *reconciler) addCopies(p *plan, demand *scheduler.Demand) {
 	}
 }
 
+// kindVersion tells one spec of a kind from any other, even of a kind that was created again.
+type kindVersion struct {
+	UID        types.UID
+	Generation int64
+}
+
 // classify completes a demand. Workspaces share a class only while they have nothing of their own on a member.
 func classify(p *plan, demand *scheduler.Demand) {
 	class := struct {
 		Namespace, Labels string
-		Kind              berth.ObjectName
-		KindGeneration    int64
+		Kind              kindVersion
 		Options           berth.WorkspaceOptions
 		Policy            berth.PlacementPolicy
 		Storage           *berth.WorkspaceStorage
@@ -86,7 +92,7 @@ func classify(p *plan, demand *scheduler.Demand) {
 		Reserved             corev1.ResourceList
 	}{
 		Namespace: demand.Namespace.Name, Labels: demand.Namespace.ResourceVersion,
-		Kind: p.workspace.Spec.Kind, KindGeneration: p.kindGeneration, Options: p.workspace.Spec.PodTemplate.Options,
+		Kind: p.kindVersion, Options: p.workspace.Spec.PodTemplate.Options,
 		Policy: demand.Policy, Storage: p.workspace.Spec.Storage, Ties: demand.Ties, Claims: claimsOf(p),
 		NameTakenOn: demand.NameTakenOn, Only: demand.Only, Except: demand.Except,
 	}

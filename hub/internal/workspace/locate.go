@@ -104,10 +104,14 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// mayBeOlder is true if another member's copy could have older files than a placed workspace's own. One to
-// which the workspace moved after this status was written has not.
+// mayBeOlder is true for another member's copy that a placed workspace has left, or that could have older
+// files than its own. One to which the workspace moved after this status was written is neither.
 func (p *plan) mayBeOlder(c delivery.Copy) bool {
-	return p.placement != nil && c.Member != p.placement.Cluster && mayHaveFiles(p) && (c.Report.ID != p.id || c.Report.Epoch <= p.placement.Epoch)
+	if p.placement == nil || c.Member == p.placement.Cluster {
+		return false
+	}
+	own := c.Report.ID == p.id
+	return (own && c.Report.Epoch < p.placement.Epoch) || (mayHaveFiles(p) && (!own || c.Report.Epoch == p.placement.Epoch))
 }
 
 func mayHaveFiles(p *plan) bool {

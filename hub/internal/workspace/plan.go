@@ -43,10 +43,10 @@ type plan struct {
 	kindStorage *berth.WorkspaceStorage
 	// resolution is nil if the kind or the options are broken.
 	resolution *kind.Resolution
-	// kindGeneration and priority come with it. storage is what the home counts for in quotas, in bytes.
-	kindGeneration int64
-	priority       berth.Priority
-	storage        int64
+	// kindVersion and priority come with it. storage is what the home counts for in quotas, in bytes.
+	kindVersion kindVersion
+	priority    berth.Priority
+	storage     int64
 	// wants are the demands that were refused. queued is true if one has only to wait for the next round.
 	wants    []*scheduler.Demand
 	queued   bool
@@ -249,7 +249,7 @@ func (r *reconciler) resolve(ctx context.Context, p *plan) error {
 		return &blockedError{berth.WorkspaceError, berth.ReasonInvalidOptions, err.Error()}
 	}
 	p.resolution, p.kindStorage = &resolution, workspaceKind.Spec.Storage
-	p.kindGeneration, p.priority = workspaceKind.Generation, quota.Priority(p.workspace, &workspaceKind, quotas)
+	p.kindVersion, p.priority = kindVersion{workspaceKind.UID, workspaceKind.Generation}, quota.Priority(p.workspace, &workspaceKind, quotas)
 	return nil
 }
 

@@ -30,6 +30,9 @@ func (p *plan) stuck() (cause string, patience time.Duration) {
 	if slices.ContainsFunc(status.Pod.Containers, func(c berth.ContainerDetails) bool { return c.Restarts > 0 || c.LastTermination != nil }) {
 		return "", 0
 	}
+	if p.workspace.Status.LastRunningTime != 0 && status.Pod.NodeName != "" { // it may be the pod that ran, with files in it
+		return "", 0
+	}
 	switch status.Reason {
 	case berth.ReasonRefusedByMember, berth.ReasonNamespaceClosed, berth.ReasonNameTaken:
 		if status.Pod.UID != "" { // an earlier pod runs on

@@ -76,6 +76,9 @@ func (r *reconciler) findTarget(ctx context.Context, p *plan, name string, excep
 	if err != nil {
 		return target{}, err
 	}
+	if storage := p.workspace.Spec.Storage; storage.Persistent() && storage.Size == nil {
+		demand.NewHome = storage
+	}
 	var passing, lasting string
 	demand.Only, demand.Except = name, append(slices.Clone(except), p.placement.Cluster)
 	for _, awaited := range members.awaited {
@@ -94,6 +97,7 @@ func (r *reconciler) findTarget(ctx context.Context, p *plan, name string, excep
 	}
 	decision := r.choose(p, p.asker(), demand)
 	if decision.Cluster != "" {
+		p.storage = max(p.storage, decision.Storage)
 		return target{placement: placementOf(decision, p.workspace)}, nil
 	}
 	if decision.Queued || decision.OverQuota != "" || len(decision.Rejections) > 0 {
