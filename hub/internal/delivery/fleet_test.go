@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -82,17 +83,24 @@ func (c *crowd) PublishMsg(part *nats.Msg) error {
 	return err
 }
 
+func (c *crowd) offered() map[string]string {
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.sessions)
+}
+
 func TestMembersResyncByTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCrowd(t, 3*resyncsAtOnce)
 		expect := func(when string, want int) {
 			t.Helper()
-			if synctest.Wait(); len(c.sessions) != want || c.sessions[addressOf(want-1).DownSubject()] == "" {
-				t.Fatalf("%s, %d members have a session, want the first %d", when, len(c.sessions), want)
+			if sessions := c.offered(); len(sessions) != want || sessions[addressOf(want-1).DownSubject()] == "" {
+				t.Fatalf("%s, %d members have a session, want the first %d", when, len(sessions), want)
 			}
 		}
 		expect("at first", resyncsAtOnce)
-		session := c.sessions[addressOf(0).DownSubject()]
+		session := c.offered()[addressOf(0).DownSubject()]
 		c.say(0, link.Message{Session: session, Seq: 1, Sync: &link.Sync{}})
 		expect("after a page", resyncsAtOnce)
 		c.say(0, link.Message{Session: session, Seq: 2, Sync: &link.Sync{Digest: new(link.Digest(0))}})
