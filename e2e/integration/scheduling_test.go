@@ -160,6 +160,7 @@ func TestExplain(t *testing.T) {
 	shows(manifest("new", ""), stdin, "Queue: it would be 3 of 3")
 
 	shows("", []string{"absent"}, `no workspace "absent"`)
+	shows("apiVersion: berth.dev/v1alpha1\nkind: Workspace\nmetadata:\n", stdin, "has no metadata.name")
 	shows(manifest("first", ""), stdin, `workspace "first" exists`)
 	shows(manifest("new", "priority: 9"), stdin, "may be at most 0")
 	shows(manifest("new", "plcaement: {}"), stdin, `unknown field "spec.plcaement"`)

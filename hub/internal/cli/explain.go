@@ -112,6 +112,9 @@ func readWorkspace(name string, input io.Reader) (*unstructured.Unstructured, er
 	if len(found) != 1 {
 		return nil, fmt.Errorf("%q must have one Workspace of %s, and has %d", name, berth.GroupVersion, len(found))
 	}
+	if metadata := found[0].Get("metadata"); metadata.Get("name").Text() == "" && metadata.Get("generateName").Text() == "" {
+		return nil, fmt.Errorf("the Workspace in %q has no metadata.name", name)
+	}
 	data, err := json.Marshal(found[0].Plain())
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
