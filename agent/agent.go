@@ -100,6 +100,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return group.Wait()
 }
 
+// shutdownTimeout is well within the hub's grace period, so that an agent which is slow to stop does not make
+// its member go silent. Every step can be cut off and taken again.
+const shutdownTimeout = 5 * time.Second
+
 func newManager(config *rest.Config, options Options, registry prometheus.Registerer) (mcmanager.Manager, error) {
 	if options.TransfersPerNode < 0 {
 		return nil, fmt.Errorf("the number of transfers per node must be positive, not %d", options.TransfersPerNode)
@@ -116,7 +120,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err != nil {
 		return nil, err
 	}
-	managerOptions.Cache = cacheOptions()
+	managerOptions.Cache, managerOptions.GracefulShutdownTimeout = cacheOptions(), new(shutdownTimeout)
 	local, err := manager.New(config, managerOptions)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the member: %w", err)
