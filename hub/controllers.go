@@ -14,6 +14,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
@@ -36,7 +37,7 @@ func (r *replica) newManager() (manager.Manager, error) {
 	}
 	// The hub watches the metadata of all Secrets and ConfigMaps, and reads only those that workspaces use.
 	options.Client.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}
-	options.Cache.DefaultTransform = strip
+	options.Cache.DefaultTransform = new(compactor).compact
 	mgr, err := manager.New(r.config, options)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the hub's cluster: %w", err)
@@ -44,18 +45,7 @@ func (r *replica) newManager() (manager.Manager, error) {
 	return mgr, nil
 }
 
-// strip drops what the hub never reads. Of a Secret, kubectl's annotation would hold the very data.
-func strip(cached any) (any, error) {
-	if object, ok := cached.(client.Object); ok {
-		object.SetManagedFields(nil)
-	}
-	if object, ok := cached.(*metav1.PartialObjectMetadata); ok {
-		delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
-	}
-	return cached, nil
-}
-
-func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange) error {
+func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange, events *eventlog.Recorder) error {
 	// Sign-in and admission read these on every replica, so they are listed before it is ready.
 	for _, object := range []client.Object{
 		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &berth.WorkspaceQuota{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
@@ -67,21 +57,21 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	}
 	homes, ledger := home.New(r.store), scheduler.NewLedger()
 	ledger.Follow(exchange)
-	monitor, err := idle.Setup(mgr, exchange, ledger)
+	monitor, err := idle.Setup(mgr, exchange, ledger, events)
 	if err != nil {
 		return fmt.Errorf("setting up idle pauses: %w", err)
 	}
 	r.explain, err = workspace.Setup(ctx, mgr, workspace.Config{
-		Origins: r.origins, Exchange: exchange, Ledger: ledger, Idle: monitor, Homes: homes, Registry: r.registry,
+		Origins: r.origins, Exchange: exchange, Ledger: ledger, Idle: monitor, Homes: homes, Events: events, Registry: r.registry,
 	})
 	return errors.Join(
 		err,
 		admission.SetupCABundle(mgr, r.keys.CA),
 		gateway.SetupAPIService(mgr, r.keys.CA),
-		member.Setup(ctx, mgr, members, exchange, ledger),
+		member.Setup(ctx, mgr, members, exchange, ledger, events),
 		kind.Setup(mgr),
 		operation.Setup(mgr, homes),
-		storage.Setup(mgr, exchange),
+		storage.Setup(mgr, exchange, events),
 		dependency.Setup(mgr, exchange, r.Namespace),
 		quota.Setup(mgr, ledger),
 		r.registry.Register(newFleetCollector(mgr)),

@@ -23,6 +23,7 @@ import (
 
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
@@ -129,7 +130,7 @@ func (r *replica) ready() error {
 }
 
 func (r *replica) run(ctx context.Context) error {
-	direct, err := client.New(r.config, client.Options{})
+	direct, err := client.New(r.config, client.Options{Scheme: operator.NewScheme()})
 	if err != nil {
 		return fmt.Errorf("connecting to the hub's cluster: %w", err)
 	}
@@ -163,9 +164,12 @@ func (r *replica) run(ctx context.Context) error {
 	members := join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
 	r.tunnels = tunnel.NewSwitchboard(members, r.registry, r.Log.WithName("tunnel"))
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
+	events := eventlog.NewRecorder(direct, cmp.Or(r.LeaseIdentity, "berth-hub"), r.Log.WithName("events"))
 	if err := errors.Join(
 		members.Preload(ctx),
-		r.addControllers(ctx, mgr, members, exchange),
+		members.Subscribe(ctx, mgr.GetCache(), r.tunnels.Recheck),
+		r.addControllers(ctx, mgr, members, exchange, events),
+		mgr.Add(events),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return exchange.Serve(ctx, r.conn) })),
 		mgr.Add(manager.RunnableFunc(r.store.Run)),
 		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.serve(ctx, mgr, members) })),
@@ -185,7 +189,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	if err != nil {
 		return err
 	}
-	port, err := r.keys.Listen(tunnel.Listen(r.Port), portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
+	port, err := r.keys.Listen(tunnel.Listen(server.SkipAbandoned(r.Port)), portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strconv"
 )
 
 // Limits on what crosses the link.
@@ -115,9 +116,21 @@ func (r *Report) Digest() Digest {
 }
 
 func hash(key Key, epoch int64, uses []Key, revision string, body []byte) [sha256.Size]byte {
-	text := fmt.Appendf(make([]byte, 0, 256+len(body)), "%d %q", epoch, revision)
-	for _, k := range append([]Key{key}, uses...) {
-		text = fmt.Appendf(text, " %q %q %q %q", k.Kind, k.Namespace, k.Name, k.ID)
+	text := strconv.AppendInt(make([]byte, 0, 2<<10), epoch, 10) // on the stack, which most bodies fit
+	text = key.appendTo(appendQuoted(text, revision))
+	for _, used := range uses {
+		text = used.appendTo(text)
 	}
 	return sha256.Sum256(append(text, body...))
+}
+
+func (k Key) appendTo(text []byte) []byte {
+	return appendQuoted(text, string(k.Kind), k.Namespace, k.Name, k.ID)
+}
+
+func appendQuoted(text []byte, words ...string) []byte {
+	for _, word := range words {
+		text = strconv.AppendQuote(append(text, ' '), word)
+	}
+	return text
 }

@@ -17,6 +17,13 @@ const Protocol = 1
 // HeartbeatInterval is the longest that an agent goes without sending a [Sync].
 const HeartbeatInterval = 2 * time.Second
 
+// UntilBeat returns the interval, shortened to end on a tenth of a second by the clock. The beats of a
+// fleet then come in batches, and its hub wakes ten times a second instead of once for each.
+func UntilBeat(interval time.Duration) time.Duration {
+	const step = 100 * time.Millisecond
+	return interval - time.Duration(time.Now().UnixNano())%step
+}
+
 // Paths on the hub's port.
 const (
 	JoinPath = "/link/join"

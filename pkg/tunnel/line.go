@@ -20,6 +20,8 @@ type line struct {
 	socket  *socket
 	mux     *yamux.Session
 	backlog *backlog
+	// doubted asks for another look at whether the member is admitted.
+	doubted chan struct{}
 
 	mu    sync.Mutex
 	total int

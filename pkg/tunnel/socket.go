@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/berth-project/berth/pkg/link"
 )
 
 const (
@@ -53,39 +55,34 @@ func newSocket(ctx context.Context, ws *websocket.Conn, below corks) *socket {
 		}
 		_ = ws.CloseNow()
 	})
-	go s.eachBeat(func() { _, _ = s.Write(nil) })
-	go s.eachBeat(func() {
+	go s.beat()
+	return s
+}
+
+// beat has its writes made apart, since the count must go on while one is stuck.
+func (s *socket) beat() {
+	next := time.NewTimer(link.UntilBeat(beatInterval))
+	defer next.Stop()
+	var sending atomic.Bool
+	for {
+		select {
+		case <-s.alive.Done():
+			return
+		case <-next.C:
+			next.Reset(link.UntilBeat(beatInterval))
+		}
 		switch {
 		case s.deaf.Add(1) >= deafBeats:
 			s.end(errDeaf)
 		case s.mute.Add(1) >= muteBeats:
 			s.end(errMute)
-		}
-	})
-	return s
-}
-
-func (s *socket) eachBeat(do func()) {
-	beats := s.alignedTicker(beatInterval)
-	defer beats.Stop()
-	for {
-		select {
-		case <-beats.C:
-			do()
-		case <-s.alive.Done():
-			return
+		case sending.CompareAndSwap(false, true):
+			go func() {
+				defer sending.Store(false)
+				_, _ = s.Write(nil)
+			}()
 		}
 	}
-}
-
-// alignedTicker waits for the next tenth of a second, so that a hub wakes once for many tunnels.
-func (s *socket) alignedTicker(interval time.Duration) *time.Ticker {
-	const step = 100 * time.Millisecond
-	select {
-	case <-time.After(time.Until(time.Now().Truncate(step).Add(step))):
-	case <-s.alive.Done():
-	}
-	return time.NewTicker(interval)
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {

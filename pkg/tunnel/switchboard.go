@@ -19,8 +19,8 @@ import (
 
 const (
 	handshakeTimeout = 8 * time.Second
-	// recheckInterval is how long a member that has left keeps its tunnel.
-	recheckInterval = time.Second
+	// recheckRetry is the wait after a look-up of a member has failed.
+	recheckRetry = time.Second
 )
 
 var (
@@ -30,7 +30,8 @@ var (
 
 // Members says who has joined.
 type Members interface {
-	// Admits reports whether the key may sign in as the member. It is asked every second for each tunnel.
+	// Admits reports whether the key may sign in as the member. When that may have changed,
+	// call [Switchboard.Recheck].
 	Admits(ctx context.Context, member, publicKey string) (bool, error)
 }
 
@@ -86,9 +87,13 @@ func (b *Switchboard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	defer mux.Close()
-	defer b.plug(&line{member: who.Member, socket: conn, mux: mux, backlog: b.backlog, open: map[string]int{}, byService: map[workspaceService]int{}})()
+	l := &line{
+		member: who.Member, socket: conn, mux: mux, backlog: b.backlog, doubted: make(chan struct{}, 1),
+		open: map[string]int{}, byService: map[workspaceService]int{},
+	}
+	defer b.plug(l)()
 	b.log.Info("A member opened its tunnel", "member", who.Member, "from", request.RemoteAddr)
-	b.watch(conn, who)
+	b.watch(l, who)
 	b.log.Info("A member's tunnel ended", "member", who.Member, "cause", context.Cause(conn.alive).Error())
 }
 
@@ -129,17 +134,29 @@ func (b *Switchboard) verify(ctx context.Context, asked challenge, who proof) er
 
 // watch returns when the tunnel has ended, and ends it if the member is no longer admitted. A hub that
 // cannot tell leaves it open.
-func (b *Switchboard) watch(conn *socket, who proof) {
-	checks := conn.alignedTicker(recheckInterval)
-	defer checks.Stop()
-	for {
+func (b *Switchboard) watch(l *line, who proof) {
+	// The first look is for a member that left before its line could be found.
+	for l.socket.alive.Err() == nil {
+		var retry <-chan time.Time
+		if admitted, err := b.members.Admits(l.socket.alive, who.Member, who.PublicKey); err != nil {
+			retry = time.After(recheckRetry)
+		} else if !admitted {
+			l.socket.end(errNotAdmitted)
+		}
 		select {
-		case <-conn.alive.Done():
-			return
-		case <-checks.C:
-			if admitted, err := b.members.Admits(conn.alive, who.Member, who.PublicKey); err == nil && !admitted {
-				conn.end(errNotAdmitted)
-			}
+		case <-l.socket.alive.Done():
+		case <-l.doubted:
+		case <-retry:
+		}
+	}
+}
+
+// Recheck ends the member's tunnel if its key is no longer admitted. It does not block.
+func (b *Switchboard) Recheck(member string) {
+	if l := b.lineOf(member); l != nil {
+		select {
+		case l.doubted <- struct{}{}:
+		default:
 		}
 	}
 }

@@ -63,17 +63,24 @@ func TestAMemberThatLeftIsCutOff(t *testing.T) {
 		r.startAgent(serving(echo))
 		conn, key := r.dial(Target{}), r.roster.key
 		r.roster.set(key, errors.New("the API server is away"))
+		r.board.Recheck("east")
 		pass(time.Minute)
 		r.echoes(conn)
 
 		r.roster.set("", nil)
-		r.breaks(conn, recheckInterval)
+		r.breaks(conn, recheckRetry)
 		pass(time.Minute)
 		_ = r.refused(Target{}, NotConnected)
 
 		r.roster.set(key, nil)
 		pass(4 * redialPause)
-		r.echoes(r.dial(Target{}))
+		conn = r.dial(Target{})
+		r.board.Recheck("east")
+		r.echoes(conn)
+
+		r.roster.set("another key", nil)
+		r.board.Recheck("east")
+		r.breaks(conn, 0)
 	})
 }
 

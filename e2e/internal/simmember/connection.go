@@ -131,7 +131,7 @@ func (c *connection) converse(ctx context.Context) error {
 			if err := c.sync(ctx, ack.Session, page, size); err != nil {
 				return err
 			}
-			heartbeat.Reset(link.HeartbeatInterval)
+			heartbeat.Reset(link.UntilBeat(link.HeartbeatInterval))
 		}
 		if due = page.Digest == nil; due {
 			continue

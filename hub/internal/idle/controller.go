@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -25,6 +24,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
 	"github.com/berth-project/berth/pkg/link"
@@ -39,7 +39,7 @@ const (
 // Monitor follows the use of workspaces.
 type Monitor struct {
 	client    client.Client
-	events    events.EventRecorder
+	events    *eventlog.Recorder
 	exchange  *delivery.Exchange
 	ledger    *scheduler.Ledger
 	sightings sightings
@@ -48,9 +48,9 @@ type Monitor struct {
 }
 
 // Setup adds the controller that pauses workspaces.
-func Setup(mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger) (*Monitor, error) {
+func Setup(mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.Ledger, events *eventlog.Recorder) (*Monitor, error) {
 	m := &Monitor{
-		client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), exchange: exchange, ledger: ledger,
+		client: mgr.GetClient(), events: events, exchange: exchange, ledger: ledger,
 		sightings: sightings{bySite: map[site]dated{}},
 	}
 	// This cannot wait for the controller to start, since ages count from a report's arrival.
@@ -60,8 +60,8 @@ func Setup(mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.L
 	return m, builder.ControllerManagedBy(mgr).
 		Named("idle").
 		For(&berth.Workspace{}).
-		Watches(&berth.WorkspaceKind{}, handler.EnqueueRequestsFromMapFunc(m.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(m.governed), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&berth.WorkspaceKind{}, handler.EnqueueRequestsFromMapFunc(m.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{}, wake.NotAtStart())).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(m.governed), builder.WithPredicates(predicate.LabelChangedPredicate{}, wake.NotAtStart())).
 		WatchesRawSource(wake.Source(m.subscribe)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: operator.RetryLimiter[reconcile.Request]()}).
 		Complete(reconcile.AsReconciler(m.client, m))
@@ -155,6 +155,6 @@ func (m *Monitor) pause(ctx context.Context, ws *berth.Workspace) error {
 	} else if err != nil {
 		return fmt.Errorf("pausing the workspace: %w", err)
 	}
-	m.events.Eventf(ws, nil, corev1.EventTypeNormal, string(why.Reason), "Pause", "%s", why.Message)
+	m.events.Record(ws, corev1.EventTypeNormal, string(why.Reason), "Pause", why.Message)
 	return nil
 }

@@ -1,13 +1,17 @@
 package join
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -46,8 +50,8 @@ type versionedBinding struct {
 
 // NewRegistry returns the registry in the hub's namespace. The cache holds Secrets' metadata; the
 // client must read whole Secrets from the API server.
-func NewRegistry(c client.Client, cache, live client.Reader, hubNamespace string) *Registry {
-	return &Registry{client: c, cache: cache, live: live, namespace: hubNamespace, read: map[string]versionedBinding{}}
+func NewRegistry(c client.Client, cached, live client.Reader, hubNamespace string) *Registry {
+	return &Registry{client: c, cache: cached, live: live, namespace: hubNamespace, read: map[string]versionedBinding{}}
 }
 
 // MemberOf returns the member whose binding the Secret holds, if it holds one.
@@ -75,7 +79,7 @@ func (r *Registry) Preload(ctx context.Context) error {
 // Binding returns the member's binding. It asks the API server only when the Secret has changed.
 func (r *Registry) Binding(ctx context.Context, member string) (Binding, error) {
 	key := client.ObjectKey{Namespace: r.namespace, Name: bindingPrefix + member}
-	metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	metadata := secretMetadata()
 	if err := r.cache.Get(ctx, key, metadata, client.UnsafeDisableDeepCopy); err != nil {
 		return Binding{}, client.IgnoreNotFound(err)
 	}
@@ -106,6 +110,31 @@ func (r *Registry) Admits(ctx context.Context, member, publicKey string) (bool, 
 	}
 	binding, err := r.Binding(ctx, member)
 	return publicKey != "" && binding.PublicKey == publicKey, err
+}
+
+// Subscribe calls changed, on every replica, when Admits may have a new answer for a member.
+func (r *Registry) Subscribe(ctx context.Context, informers cache.Informers, changed func(member string)) error {
+	clusters, clustersErr := informers.GetInformer(ctx, &berth.MemberCluster{})
+	secrets, secretsErr := informers.GetInformer(ctx, secretMetadata())
+	if err := cmp.Or(clustersErr, secretsErr); err != nil {
+		return fmt.Errorf("watching members (are Berth's CRDs installed?): %w", err)
+	}
+	rebound := func(secret any) {
+		name, _ := toolscache.DeletionHandlingObjectToName(secret) // fails only for what is no object
+		if member, isBinding := strings.CutPrefix(name.Name, bindingPrefix); isBinding && name.Namespace == r.namespace {
+			changed(member)
+		}
+	}
+	_, clustersErr = clusters.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(cluster any) {
+		name, _ := toolscache.DeletionHandlingObjectToName(cluster) // as above
+		changed(name.Name)
+	}})
+	_, secretsErr = secrets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(_, secret any) { rebound(secret) }, DeleteFunc: rebound})
+	return errors.Join(clustersErr, secretsErr)
+}
+
+func secretMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
 // Unbind frees the member's name, and ends any invitation to it.

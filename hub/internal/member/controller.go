@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -24,6 +23,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
@@ -37,7 +37,7 @@ const IndexWorkspacesByMember = "member.placements"
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
-	events   events.EventRecorder
+	events   *eventlog.Recorder
 	registry *join.Registry
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
@@ -47,12 +47,12 @@ type reconciler struct {
 type queue = wake.Queue[reconcile.Request]
 
 // Setup adds the MemberCluster controller.
-func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, exchange *delivery.Exchange, ledger *scheduler.Ledger) error {
+func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, exchange *delivery.Exchange, ledger *scheduler.Ledger, events *eventlog.Recorder) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, IndexWorkspacesByMember, placedOn); err != nil {
 		return fmt.Errorf("indexing workspaces by member: %w", err)
 	}
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("berth-hub"),
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events,
 		registry: registry, exchange: exchange, ledger: ledger,
 	}
 	recount := func(ws client.Object, q queue) {
@@ -180,7 +180,7 @@ func (r *reconciler) writeStatus(ctx context.Context, cluster *berth.MemberClust
 		if condition.Status == metav1.ConditionTrue {
 			severity = corev1.EventTypeNormal
 		}
-		r.events.Eventf(cluster, nil, severity, condition.Reason, "Observe", "%s", operator.Truncate(condition.Message, 1024))
+		r.events.Record(cluster, severity, condition.Reason, "Observe", condition.Message)
 	}
 	return nil
 }

@@ -12,8 +12,9 @@ import (
 
 // account is the room on one member.
 type account struct {
-	// version counts from 1, and rises with each change to the nodes or the closed namespaces.
-	version uint64
+	// version counts from 1, and rises with each change to the nodes or the closed namespaces. For a
+	// member of the fleet it points into the Ledger's versions.
+	version *uint64
 
 	nodes map[string]*node
 	// tenants are workspaces by id, and awaiting are the shares of those whose node is yet to be added.
@@ -23,7 +24,7 @@ type account struct {
 	// classes are the member's LocalStorages by name.
 	classes map[string]berth.LocalStorageClass
 	// fleetClasses is shared by all accounts.
-	fleetClasses classHolders
+	fleetClasses membersByName
 	// images counts the usable nodes that have each.
 	images map[link.ImageHash]int32
 	// sums is nil after a change.
@@ -62,9 +63,9 @@ func (t tenant) charge() share {
 	return share{node: t.running.node, amounts: t.running.amounts.atLeast(t.reserved.amounts)}
 }
 
-func newAccount(fleetClasses classHolders) *account {
+func newAccount(fleetClasses membersByName) *account {
 	return &account{
-		version: 1, nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
+		version: new(uint64(1)), nodes: map[string]*node{}, tenants: map[string]tenant{}, awaiting: map[string]share{}, closed: sets.New[string](),
 		classes: map[string]berth.LocalStorageClass{}, images: map[link.ImageHash]int32{}, fleetClasses: fleetClasses,
 	}
 }
@@ -76,7 +77,7 @@ func (a *account) editNode(name string, change func(*node)) {
 		n = &node{name: name}
 		a.nodes[name] = n
 	}
-	a.version++
+	*a.version++
 	change(n)
 	n.balance()
 	if a.sums = nil; !n.reported && len(n.disks)+len(n.charged) == 0 {
@@ -143,9 +144,9 @@ func (a *account) summary() *summary {
 	for _, n := range a.nodes {
 		if n.usable {
 			a.sums.nodes++
-			a.sums.offered = a.sums.offered.plus(n.offered())
-			a.sums.free = combine(a.sums.free, n.free, func(sum, free int64) int64 { return sum + max(0, free) })
-			a.sums.largest = a.sums.largest.atLeast(n.free)
+			a.sums.offered = fold(a.sums.offered, n.offered(), func(sum, offered int64) int64 { return sum + offered })
+			a.sums.free = fold(a.sums.free, n.free, func(sum, free int64) int64 { return sum + max(0, free) })
+			a.sums.largest = fold(a.sums.largest, n.free, func(most, free int64) int64 { return max(most, free) })
 		}
 	}
 	return a.sums

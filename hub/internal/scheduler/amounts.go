@@ -24,14 +24,14 @@ type amount struct {
 const maxAmount = 1 << 53
 
 func amountsOf(list corev1.ResourceList) amounts {
-	result := make(amounts, 0, len(list))
+	found := make(amounts, 0, 8) // on the stack
 	for name, quantity := range list {
 		if value := valueOf(name, quantity); value > 0 {
-			result = append(result, amount{unique.Make(name).Value(), value})
+			found = append(found, amount{unique.Make(name).Value(), value})
 		}
 	}
-	slices.SortFunc(result, func(a, b amount) int { return cmp.Compare(a.name, b.name) })
-	return result
+	slices.SortFunc(found, func(a, b amount) int { return cmp.Compare(a.name, b.name) })
+	return append(make(amounts, 0, len(found)), found...)
 }
 
 func valueOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
@@ -115,6 +115,18 @@ func combine(a, b amounts, with func(x, y int64) int64) amounts {
 		return nil
 	}
 	return result
+}
+
+// fold is combine for a running total that nothing else refers to yet. It changes that in place if it
+// has the same resources as the other, which is the rule among nodes.
+func fold(total, next amounts, with func(total, next int64) int64) amounts {
+	if !slices.EqualFunc(total, next, func(x, y amount) bool { return x.name == y.name }) {
+		return combine(total, next, with)
+	}
+	for i := range total {
+		total[i].value = with(total[i].value, next[i].value)
+	}
+	return total
 }
 
 func (a amounts) list() corev1.ResourceList {

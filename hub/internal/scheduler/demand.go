@@ -63,6 +63,8 @@ type Demand struct {
 
 	// Class is the same for demands that are alike in all of the above, so that one answer serves them all.
 	Class string
+	// Shape, if set, is the same for demands that differ in nothing but their namespace.
+	Shape string
 }
 
 // HomeSize returns the bytes that a home counts for on a member.

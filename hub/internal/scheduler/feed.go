@@ -3,7 +3,9 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"math"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,11 +20,17 @@ import (
 // Follow keeps the accounts up to date with members' reports. Call it before anything else subscribes
 // to the exchange, so that whatever a report wakes finds it booked.
 func (l *Ledger) Follow(exchange *delivery.Exchange) {
-	// Each locks before it reads, so that an older report is never booked last.
+	// A member's reports are read and booked in turn, so that an older one is never booked last.
+	var turns [64]sync.Mutex
+	seed := maphash.MakeSeed()
+	await := func(member string) *sync.Mutex {
+		turn := &turns[maphash.String(seed, member)%uint64(len(turns))]
+		turn.Lock()
+		return turn
+	}
 	for _, kind := range []link.Kind{link.KindNode, link.KindNodeStorage} {
 		exchange.Subscribe(kind, func(member string, key link.Key) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
+			defer await(member).Unlock()
 			if report, news := exchange.Take(member, key); news {
 				l.observe(member, key, report)
 			}
@@ -30,45 +38,57 @@ func (l *Ledger) Follow(exchange *delivery.Exchange) {
 	}
 	for _, kind := range []link.Kind{link.KindLocalStorage, link.KindStorageClass, link.KindClosedNamespace, link.KindWorkspace} {
 		exchange.Subscribe(kind, func(member string, key link.Key) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
+			defer await(member).Unlock()
 			l.observe(member, key, exchange.View(member, key).Report)
 		})
 	}
 }
 
-// observe books a report, or with nil its absence. One that cannot be read counts as absent.
+// observe books a report, or with nil its absence. One that cannot be read counts as absent. It is
+// decoded before the lock is taken, so that no decision waits for that.
 func (l *Ledger) observe(member string, key link.Key, report *link.Report) {
-	switch a := l.account(member); key.Kind {
+	switch key.Kind {
 	case link.KindClosedNamespace:
-		a.version++
-		if a.closed.Delete(key.Name); report != nil {
-			a.closed.Insert(key.Name)
-		}
+		l.editAccount(member, func(a *account) {
+			*a.version++
+			l.closers.set(key.Name, member, report != nil)
+			if a.closed.Delete(key.Name); report != nil {
+				a.closed.Insert(key.Name)
+			}
+		})
 	case link.KindStorageClass:
-		l.classes.set(key.Name, member, report != nil)
+		l.editAccount(member, func(*account) { l.classes.set(key.Name, member, report != nil) })
 	case link.KindNode:
+		var described *link.NodeFacts
 		if facts, ok := factsIn[link.NodeFacts](report); ok {
-			a.setNode(key.Name, &facts)
-		} else {
-			a.setNode(key.Name, nil)
+			described = &facts
 		}
+		l.editAccount(member, func(a *account) { a.setNode(key.Name, described) })
 	case link.KindNodeStorage:
 		facts, _ := factsIn[link.NodeStorageFacts](report)
-		a.editNode(key.Name, func(n *node) { n.disks = disksOf(facts) })
+		l.editAccount(member, func(a *account) { a.editNode(key.Name, func(n *node) { n.disks = disksOf(facts) }) })
 	case link.KindLocalStorage:
-		delete(a.classes, key.Name)
-		if facts, ok := factsIn[link.LocalStorageFacts](report); ok {
-			a.classes[key.Name] = facts.Class
-		}
+		facts, ok := factsIn[link.LocalStorageFacts](report)
+		l.editAccount(member, func(a *account) {
+			if delete(a.classes, key.Name); ok {
+				a.classes[key.Name] = facts.Class
+			}
+		})
 	default:
 		var running share
 		if facts, ok := factsIn[link.WorkspaceFacts](report); ok && facts.Status.Pod.NodeName != "" && facts.Status.Requests != nil {
 			running = share{node: facts.Status.Pod.NodeName, amounts: amountsOf(facts.Status.Requests).atLeast(single(corev1.ResourcePods, 1))}
 		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		l.editTenant(member, key.ID, func(t *tenant) { t.running = running })
-		return
 	}
+}
+
+func (l *Ledger) editAccount(member string, change func(*account)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(l.account(member))
 	l.announce(member, RoomMayBeFree)
 }
 

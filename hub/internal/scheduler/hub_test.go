@@ -156,9 +156,10 @@ func (ws *workspace) asker() Workspace {
 
 func (ws *workspace) demand() *Demand {
 	d := &Demand{Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ws.Namespace}}, Requests: ws.requests, Policy: ws.Spec.Placement}
-	d.Class = fmt.Sprint(ws.Namespace, amountsOf(ws.requests), ws.Spec.Placement.Cluster, ws.Status.ID)
+	d.Shape = fmt.Sprint(amountsOf(ws.requests), ws.Spec.Placement.Cluster, ws.Status.ID)
+	d.Class = ws.Namespace + d.Shape
 	if ws.Spec.Storage != nil && ws.Status.ID == "" {
-		d.NewHome, d.Class = ws.Spec.Storage, ws.Name
+		d.NewHome, d.Class, d.Shape = ws.Spec.Storage, ws.Name, ws.Name
 	}
 	return d
 }

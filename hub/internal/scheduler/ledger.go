@@ -27,10 +27,15 @@ const (
 // Ledger keeps every member's account, every namespace's use, and the line. A decision and its
 // reservation are one step, so two workspaces never get the same room. It is safe for concurrent use.
 type Ledger struct {
-	mu       sync.Mutex
-	fleet    []fleetMember
+	mu    sync.Mutex
+	fleet []fleetMember
+	// versions are those of the fleet's accounts, side by side: each decision reads them all.
+	versions []uint64
 	accounts map[string]*account
-	classes  classHolders
+	classes  membersByName
+	// closers are by namespace. selective is true if any member has a namespaceSelector.
+	closers   membersByName
+	selective bool
 	// workspaces are by id, and yielding are those of them that are idle or stopping.
 	workspaces, yielding map[string]*tenancy
 
@@ -58,7 +63,7 @@ type fleetMember struct {
 // NewLedger returns an empty Ledger. See [Ledger.Follow] and [Ledger.Restore] to fill it.
 func NewLedger() *Ledger {
 	return &Ledger{
-		accounts: map[string]*account{}, classes: classHolders{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
+		accounts: map[string]*account{}, classes: membersByName{}, closers: membersByName{}, workspaces: map[string]*tenancy{}, yielding: map[string]*tenancy{},
 		limits: map[string][]limit{}, used: tally{}, promised: tally{}, reasons: map[question]map[string]Rejection{}, outlooks: map[string][]outlook{},
 		queue: queue{
 			line: map[types.NamespacedName]*ticket{}, expected: sets.New[types.NamespacedName](),
@@ -91,6 +96,11 @@ func (l *Ledger) SetFleet(candidates []Candidate) {
 		l.fleet = append(l.fleet, fleetMember{c, l.account(c.Cluster.Name)})
 	}
 	slices.SortFunc(l.fleet, func(a, b fleetMember) int { return cmp.Compare(a.Cluster.Name, b.Cluster.Name) })
+	l.selective = slices.ContainsFunc(candidates, func(c Candidate) bool { return c.Cluster.Spec.NamespaceSelector != nil })
+	l.versions = slices.Repeat([]uint64{1}, len(l.fleet))
+	for i, m := range l.fleet {
+		m.account.version = &l.versions[i]
+	}
 	l.loosen()
 }
 

@@ -15,7 +15,7 @@ type node struct {
 	name string
 	// pool is set for a node that an autoscaler has yet to add.
 	pool   string
-	labels []label
+	labels []unique.Handle[label]
 	taints []corev1.Taint
 	images []link.ImageHash
 	// reported is false while only a reservation or a disk speaks of the node.
@@ -28,11 +28,8 @@ type node struct {
 	free amounts
 }
 
-// label shares its key with other nodes. A value is often the node's own, and sharing that costs more than it saves.
-type label struct {
-	key   unique.Handle[string]
-	value string
-}
+// label is stored once, however many nodes have it.
+type label struct{ key, value string }
 
 // describe takes in a report, or with nil its absence.
 func (n *node) describe(facts *link.NodeFacts) {
@@ -42,9 +39,9 @@ func (n *node) describe(facts *link.NodeFacts) {
 	n.usable, n.taints, n.images = facts.Usable, facts.Taints, slices.Clip(facts.Images)
 	n.allocatable, n.others = amountsOf(facts.Allocatable), amountsOf(facts.Others)
 	n.accelerated = slices.ContainsFunc(n.allocatable, isAccelerator)
-	n.labels = make([]label, 0, len(facts.Labels))
+	n.labels = make([]unique.Handle[label], 0, len(facts.Labels))
 	for key, value := range facts.Labels {
-		n.labels = append(n.labels, label{unique.Make(key), value})
+		n.labels = append(n.labels, unique.Make(label{key, value}))
 	}
 	n.balance()
 }
@@ -70,7 +67,7 @@ func (n *node) couldHold(requests amounts) bool {
 
 func (n *node) hasLabels(wanted map[string]string) bool {
 	for key, value := range wanted {
-		if !slices.ContainsFunc(n.labels, func(l label) bool { return l.key.Value() == key && l.value == value }) {
+		if !slices.ContainsFunc(n.labels, func(l unique.Handle[label]) bool { return l.Value() == label{key, value} }) {
 			return false
 		}
 	}
@@ -82,7 +79,7 @@ func (n *node) show(object *corev1.Node) *corev1.Node {
 	clear(object.Labels)
 	object.Name = n.name
 	for _, l := range n.labels {
-		object.Labels[l.key.Value()] = l.value
+		object.Labels[l.Value().key] = l.Value().value
 	}
 	return object
 }

@@ -57,7 +57,7 @@ func (w *world) move(ws *workspace) {
 		w.wake(ws.Name)
 	} else if ws.holdsRoom() && !ws.Spec.Paused {
 		d := ws.demand()
-		d.Except, d.Class = []string{status.Placements[0].Cluster}, ""
+		d.Except, d.Class, d.Shape = []string{status.Placements[0].Cluster}, "", ""
 		if decision := w.Place(ws.asker(), d); decision.Cluster != "" {
 			status.Placements = append(status.Placements, placed(decision))
 		}

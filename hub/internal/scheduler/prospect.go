@@ -29,20 +29,24 @@ func (n *need) bound(c Candidate, a *account) float64 {
 // outlooksFor returns one for each member of the fleet. Between two workspaces of a class few members
 // change, and only those are judged again.
 func (l *Ledger) outlooksFor(n *need) []outlook {
-	shared := n.Class != "" && len(n.FilesOn) == 0
-	all := l.outlooks[n.Class]
+	class := n.Class
+	if n.Shape != "" && !l.selective && l.closers[n.Namespace.Name].Len() == 0 {
+		class = n.Shape // no member tells this namespace from others
+	}
+	shared := class != "" && len(n.FilesOn) == 0
+	all := l.outlooks[class]
 	if all == nil || !shared {
 		all = make([]outlook, len(l.fleet))
 	}
-	if shared && l.outlooks[n.Class] == nil {
+	if shared && l.outlooks[class] == nil {
 		if len(l.outlooks) == maxOutlooks {
 			clear(l.outlooks)
 		}
-		l.outlooks[n.Class] = all
+		l.outlooks[class] = all
 	}
-	for i, m := range l.fleet {
-		if all[i].version != m.account.version {
-			all[i] = outlook{n.bound(m.Candidate, m.account), m.account.version}
+	for i, version := range l.versions {
+		if all[i].version != version {
+			all[i] = outlook{n.bound(l.fleet[i].Candidate, l.fleet[i].account), version}
 		}
 	}
 	return all

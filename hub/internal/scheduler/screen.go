@@ -29,8 +29,24 @@ func NewCandidate(cluster *berth.MemberCluster, connected bool) Candidate {
 
 // Permits applies the rules of who may hold a workspace at all, whatever the state of the member.
 func Permits(policy berth.PlacementPolicy, namespace *corev1.Namespace, cluster *berth.MemberCluster) Rejection {
-	n := &need{Demand: &Demand{Policy: policy, Namespace: namespace}, ownClusters: compile(policy.ClusterSelector)}
+	n := permissionFor(policy, namespace)
 	return n.word(n.permits(NewCandidate(cluster, true)), cluster)
+}
+
+// Permitted returns the sorted names of those members that [Permits] does not reject.
+func Permitted(policy berth.PlacementPolicy, namespace *corev1.Namespace, clusters []*berth.MemberCluster) (names []string) {
+	n := permissionFor(policy, namespace)
+	for _, cluster := range clusters {
+		if n.permits(NewCandidate(cluster, true)) == "" {
+			names = append(names, cluster.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func permissionFor(policy berth.PlacementPolicy, namespace *corev1.Namespace) *need {
+	return &need{Demand: &Demand{Policy: policy, Namespace: namespace}, ownClusters: compile(policy.ClusterSelector)}
 }
 
 // Offered applies the limits that the kind and the size set on members.

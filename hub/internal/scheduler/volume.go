@@ -26,22 +26,22 @@ type Volume struct {
 	Missing bool
 }
 
-// classHolders has the members that have each StorageClass.
-type classHolders map[string]sets.Set[string]
+// membersByName has the members that report each StorageClass, or each closed namespace.
+type membersByName map[string]sets.Set[string]
 
-func (h classHolders) set(class, member string, held bool) {
+func (h membersByName) set(name, member string, held bool) {
 	switch {
-	case held && h[class] == nil:
-		h[class] = sets.New(member)
+	case held && h[name] == nil:
+		h[name] = sets.New(member)
 	case held:
-		h[class].Insert(member)
-	case h[class].Delete(member).Len() == 0:
-		delete(h, class)
+		h[name].Insert(member)
+	case h[name].Delete(member).Len() == 0:
+		delete(h, name)
 	}
 }
 
 // onlyElsewhere is false for a class that no member has, since static volumes may bear its name all the same.
-func (h classHolders) onlyElsewhere(class, member string) bool {
+func (h membersByName) onlyElsewhere(class, member string) bool {
 	return h[class].Len() > 0 && !h[class].Has(member)
 }
 

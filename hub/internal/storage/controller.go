@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -22,6 +21,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/wake"
 	"github.com/berth-project/berth/pkg/link"
@@ -30,7 +30,7 @@ import (
 
 type reconciler struct {
 	client   client.Client
-	events   events.EventRecorder
+	events   *eventlog.Recorder
 	exchange *delivery.Exchange
 
 	mu sync.Mutex
@@ -39,8 +39,8 @@ type reconciler struct {
 }
 
 // Setup adds the LocalStorage controller.
-func Setup(mgr manager.Manager, exchange *delivery.Exchange) error {
-	r := &reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("berth-hub"), exchange: exchange, ordered: map[string]map[string]link.Item{}}
+func Setup(mgr manager.Manager, exchange *delivery.Exchange, events *eventlog.Recorder) error {
+	r := &reconciler{client: mgr.GetClient(), events: events, exchange: exchange, ordered: map[string]map[string]link.Item{}}
 	return builder.ControllerManagedBy(mgr).
 		For(&berth.LocalStorage{}).
 		Watches(&berth.MemberCluster{},
@@ -136,7 +136,7 @@ func (r *reconciler) writeStatus(ctx context.Context, storage *berth.LocalStorag
 				severity = corev1.EventTypeWarning
 			}
 			// The action keeps the recorder from folding different members' Events into one.
-			r.events.Eventf(storage, nil, severity, string(now.State), "Observe "+now.Cluster, "%s", operator.Truncate(now.Cluster+": "+now.Message, 1024))
+			r.events.Record(storage, severity, string(now.State), "Observe "+now.Cluster, now.Cluster+": "+now.Message)
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
@@ -18,4 +20,10 @@ func Source[Request comparable](subscribe func(context.Context, Queue[Request]))
 		subscribe(ctx, queue)
 		return nil
 	})
+}
+
+// NotAtStart passes over the objects that exist when a controller starts, for a watch that only wakes the
+// controller's own objects: each of those gets a pass then anyway.
+func NotAtStart() predicate.Predicate {
+	return predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 }

@@ -74,7 +74,7 @@ func (r *reconciler) tieClaims(ctx context.Context, p *plan, demand *scheduler.D
 	where := whereabouts{
 		placedOn: p.site().member,
 		pin:      demand.Policy.Cluster,
-		unheard:  permitted(slices.Concat(members.awaited, members.unheard), p.workspace, demand.Namespace),
+		unheard:  scheduler.Permitted(p.workspace.Spec.Placement, demand.Namespace, slices.Concat(members.awaited, members.unheard)),
 	}
 	claims := make([]claim, len(names))
 	for i, name := range names {

@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
@@ -41,7 +41,7 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	homes    *home.Homes
-	events   events.EventRecorder
+	events   *eventlog.Recorder
 	origins  origin.Layout
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
@@ -93,12 +93,15 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 			return 0, err
 		}
 	}
-	// Entering before planning means that room freed meanwhile is not missed.
-	r.waiting.enter(client.ObjectKeyFromObject(ws))
 	p := newPlan(ws)
 	p.origins = r.origins
 	recorded := *p
 	r.commitments.note(&recorded)
+	if r.onlyAwaitsMember(ctx, ws) {
+		return 0, nil
+	}
+	// Entering before planning means that room freed meanwhile is not missed.
+	r.waiting.enter(client.ObjectKeyFromObject(ws))
 	if err = r.plan(ctx, p); err == nil && p.finished {
 		r.stopWaiting(client.ObjectKeyFromObject(ws))
 		return 0, client.IgnoreNotFound(operator.SetFinalizer(ctx, r.client, ws, berth.FinalizerWorkspace, false))
@@ -116,6 +119,18 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	r.commitments.keep(p)
 	r.takePlace(p)
 	return p.nextLook(again, &recorded), cmp.Or(storeFailure, r.takeRedirects(ctx, p))
+}
+
+// onlyAwaitsMember is true for a workspace that runs as its spec says, on a member that a restarted hub has
+// yet to hear. Nothing could be decided, and the member's arrival or its silence brings another pass.
+func (r *reconciler) onlyAwaitsMember(ctx context.Context, ws *berth.Workspace) bool {
+	status := &ws.Status
+	if status.State != berth.WorkspaceRunning || status.ObservedGeneration != ws.Generation || len(status.Placements) != 1 ||
+		ws.Spec.Storage.Async() || !ws.DeletionTimestamp.IsZero() {
+		return false
+	}
+	cluster, link, _ := r.member(ctx, status.Placements[0].Cluster) // the full pass reports an error
+	return cluster != nil && link == delivery.Awaited
 }
 
 // nextLook says how soon to come back although nothing has happened. Zero is never.
@@ -174,7 +189,7 @@ func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next 
 	}
 	r.commitments.wrote(key, ws.ResourceVersion)
 	for _, e := range transitions(&before, &next) {
-		r.events.Eventf(ws, nil, e.severity, e.reason, e.action, "%s", e.note)
+		r.events.Record(ws, e.severity, e.reason, e.action, e.note)
 	}
 	return 0, nil
 }
@@ -190,11 +205,11 @@ func (r *reconciler) takeRedirects(ctx context.Context, p *plan) error {
 	ws.Spec.PodTemplate.Options = options
 	err := r.client.Patch(ctx, ws, patch)
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) {
-		r.events.Eventf(ws, nil, "Warning", "RedirectRefused", "Redirect", "%s", note(refusal.Error()))
+		r.events.Record(ws, "Warning", "RedirectRefused", "Redirect", refusal.Error())
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("taking redirects: %w", err)
 	}
-	r.events.Eventf(ws, nil, "Normal", "Redirected", "Redirect", "Now uses image %q and size %q", options.ImageConfig, options.PodConfig)
+	r.events.Record(ws, "Normal", "Redirected", "Redirect", fmt.Sprintf("Now uses image %q and size %q", options.ImageConfig, options.PodConfig))
 	return nil
 }

@@ -77,21 +77,19 @@ type kindVersion struct {
 // classify completes a demand. Workspaces share a class only while they have nothing of their own on a member.
 func classify(p *plan, demand *scheduler.Demand) {
 	class := struct {
-		Namespace, Labels string
-		Kind              kindVersion
-		Options           berth.WorkspaceOptions
-		Policy            berth.PlacementPolicy
-		Storage           *berth.WorkspaceStorage
-		Ties              []scheduler.Tie
-		Claims            []string
-		NameTakenOn       []string
-		Only, Stay        string
-		Except            []string
+		Kind        kindVersion
+		Options     berth.WorkspaceOptions
+		Policy      berth.PlacementPolicy
+		Storage     *berth.WorkspaceStorage
+		Ties        []scheduler.Tie
+		Claims      []string
+		NameTakenOn []string
+		Only, Stay  string
+		Except      []string
 		// A home's size may be the member's, and then the owner's quota decides which members fit.
 		ID, HomeClaim, Owner string
 		Reserved             corev1.ResourceList
 	}{
-		Namespace: demand.Namespace.Name, Labels: demand.Namespace.ResourceVersion,
 		Kind: p.kindVersion, Options: p.workspace.Spec.PodTemplate.Options,
 		Policy: demand.Policy, Storage: p.workspace.Spec.Storage, Ties: demand.Ties, Claims: claimsOf(p),
 		NameTakenOn: demand.NameTakenOn, Only: demand.Only, Except: demand.Except,
@@ -107,5 +105,6 @@ func classify(p *plan, demand *scheduler.Demand) {
 	}
 	data, err := json.Marshal(class)
 	utilruntime.Must(err) // the values were decoded from JSON
-	demand.Class = operator.Fingerprint(data)
+	demand.Shape = operator.Fingerprint(data)
+	demand.Class = demand.Shape + " " + demand.Namespace.Name + " " + demand.Namespace.ResourceVersion
 }

@@ -8,25 +8,21 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
-	"github.com/berth-project/berth/pkg/operator"
 	"github.com/berth-project/berth/pkg/store"
 )
 
 // transition is an Event to record.
 type transition struct{ severity, reason, action, note string }
 
-// note fits a message to an Event.
-func note(message string) string { return operator.Truncate(message, 1024) }
-
 // transitions returns the Events for a change of status: a placement, an arrival at Running or Paused,
 // and each new cause of trouble. Ordinary steps on the way have none.
 func transitions(before, after *berth.WorkspaceStatus) []transition {
 	var found []transition
 	if placed := meta.FindStatusCondition(after.Conditions, berth.ConditionScheduled); placed != nil && after.ID != before.ID {
-		found = append(found, transition{corev1.EventTypeNormal, placed.Reason, "Place", note(placed.Message)})
+		found = append(found, transition{corev1.EventTypeNormal, placed.Reason, "Place", placed.Message})
 	}
 	if after.Storage.NearlyFull && !before.Storage.NearlyFull {
-		found = append(found, transition{corev1.EventTypeWarning, "HomeNearlyFull", "Observe", note(after.Storage.Message)})
+		found = append(found, transition{corev1.EventTypeWarning, "HomeNearlyFull", "Observe", after.Storage.Message})
 	}
 	found = slices.Concat(found, moveTransitions(before.Move, after.Move), saveTransitions(before, after))
 	was, is := meta.FindStatusCondition(before.Conditions, berth.ConditionReady), meta.FindStatusCondition(after.Conditions, berth.ConditionReady)
@@ -37,11 +33,11 @@ func transitions(before, after *berth.WorkspaceStatus) []transition {
 		berth.ReasonMoving, berth.ReasonRestoring, berth.ReasonSaving}
 	switch {
 	case after.State == berth.WorkspaceRunning || after.State == berth.WorkspacePaused:
-		return append(found, transition{corev1.EventTypeNormal, is.Reason, "Observe", note(is.Message)})
+		return append(found, transition{corev1.EventTypeNormal, is.Reason, "Observe", is.Message})
 	case slices.Contains(ordinary, is.Reason) || (is.Reason == berth.ReasonNotReady && before.State != berth.WorkspaceRunning):
 		return found
 	default:
-		return append(found, transition{corev1.EventTypeWarning, is.Reason, "Observe", note(is.Message)})
+		return append(found, transition{corev1.EventTypeWarning, is.Reason, "Observe", is.Message})
 	}
 }
 
@@ -53,13 +49,13 @@ func moveTransitions(before, after *berth.Move) []transition {
 	case berth.MoveCopying:
 		return []transition{{corev1.EventTypeNormal, berth.ReasonMoving, "Move", fmt.Sprintf("Moving from %s to %s", after.From, after.To)}}
 	case berth.MoveFailed:
-		return []transition{{corev1.EventTypeWarning, "MoveFailed", "Move", note(after.Message)}}
+		return []transition{{corev1.EventTypeWarning, "MoveFailed", "Move", after.Message}}
 	case berth.MoveSucceeded:
 		if after.Cause == berth.MoveFailover {
-			return []transition{{corev1.EventTypeWarning, "FailedOver", "Move", note(after.Message)}}
+			return []transition{{corev1.EventTypeWarning, "FailedOver", "Move", after.Message}}
 		}
 		if after.Cause == berth.MoveNotStarted {
-			return []transition{{corev1.EventTypeWarning, "TriedElsewhere", "Move", note(after.Message)}}
+			return []transition{{corev1.EventTypeWarning, "TriedElsewhere", "Move", after.Message}}
 		}
 		return []transition{{corev1.EventTypeNormal, "Moved", "Move", fmt.Sprintf("Moved from %s to %s", after.From, after.To)}}
 	default:
@@ -71,7 +67,7 @@ func moveTransitions(before, after *berth.Move) []transition {
 func saveTransitions(before, after *berth.WorkspaceStatus) (found []transition) {
 	was, is := meta.FindStatusCondition(before.Conditions, berth.ConditionSaved), meta.FindStatusCondition(after.Conditions, berth.ConditionSaved)
 	if is != nil && is.Reason != berth.ReasonSaved && is.Reason != berth.ReasonNoSnapshot && (was == nil || was.Reason != is.Reason) {
-		found = append(found, transition{corev1.EventTypeWarning, is.Reason, "Save", note(is.Message)})
+		found = append(found, transition{corev1.EventTypeWarning, is.Reason, "Save", is.Message})
 	}
 	for _, s := range after.Snapshots.Items {
 		if s.Reason == string(store.ReasonRescue) && !slices.ContainsFunc(before.Snapshots.Items, func(old berth.Snapshot) bool { return old.ID == s.ID }) {

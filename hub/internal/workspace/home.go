@@ -52,7 +52,7 @@ func checkHomeIsNew(ws *berth.Workspace, namespace *corev1.Namespace, unheard []
 		listsAll := c.Status.AgentVersion != "" && int(c.Status.OrphanCount) == len(c.Status.Orphans)
 		return listsAll && !slices.ContainsFunc(c.Status.Orphans, func(o berth.Orphan) bool { return o.Namespace == ws.Namespace && o.Name == ws.Name })
 	})
-	if names := permitted(suspects, ws, namespace); len(names) > 0 {
+	if names := scheduler.Permitted(ws.Spec.Placement, namespace, suspects); len(names) > 0 {
 		return waitFor(berth.ReasonClaimUnavailable, fmt.Sprintf(
 			"Its home may be on %s, which the hub cannot hear; bring that back, or set spec.placement.cluster to another member to start with an empty home",
 			strings.Join(names, ", ")))

@@ -25,18 +25,6 @@ func (r *reconciler) namespaceOf(ctx context.Context, ws *berth.Workspace) (*cor
 	return &namespace, nil
 }
 
-// permitted returns the sorted names of those members that may hold the workspace.
-func permitted(clusters []*berth.MemberCluster, ws *berth.Workspace, namespace *corev1.Namespace) []string {
-	var names []string
-	for _, cluster := range clusters {
-		if scheduler.Permits(ws.Spec.Placement, namespace, cluster) == (scheduler.Rejection{}) {
-			names = append(names, cluster.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 // locate finds the copy that the workspace has already, if any: the one that its status records, or
 // else one to adopt, as after the hub was restored without status.
 func (r *reconciler) locate(ctx context.Context, p *plan) error {
@@ -90,14 +78,14 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 		p.become(move.State{}.Put(berth.Placement{Cluster: chosen.Member, Epoch: epoch, Role: berth.PlacementActive, Policy: policyOf(ws)}))
 		return r.lookUpMember(ctx, p)
 	}
-	if awaited := permitted(members.awaited, ws, namespace); p.placement == nil && len(awaited) > 0 {
+	if awaited := scheduler.Permitted(ws.Spec.Placement, namespace, members.awaited); p.placement == nil && len(awaited) > 0 {
 		return waitFor(berth.ReasonAwaitingMembers, fmt.Sprintf(
 			"Waiting a few seconds to hear from %s, in case the workspace is there already", strings.Join(awaited, ", ")))
 	}
 	if p.placement == nil || !p.mayUseStore() || ws.Spec.Storage.Async() || ws.Status.LastRunningTime == 0 {
 		return nil
 	}
-	if absent := permitted(slices.Concat(members.awaited, members.unheard), ws, namespace); len(absent) > 0 {
+	if absent := scheduler.Permitted(ws.Spec.Placement, namespace, slices.Concat(members.awaited, members.unheard)); len(absent) > 0 {
 		return waitFor(berth.ReasonClaimUnavailable, fmt.Sprintf("Its member %s no longer has it, and it may have moved to %s, which the hub cannot hear; "+
 			"bring that back, or set spec.placement.cluster to %[1]s", p.placement.Cluster, strings.Join(absent, ", ")))
 	}

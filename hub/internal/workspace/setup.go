@@ -20,6 +20,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
@@ -42,6 +43,7 @@ type Config struct {
 	Ledger   *scheduler.Ledger
 	Idle     *idle.Monitor
 	Homes    *home.Homes
+	Events   *eventlog.Recorder
 	Registry prometheus.Registerer
 }
 
@@ -58,7 +60,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, 
 		client:       mgr.GetClient(),
 		live:         mgr.GetAPIReader(),
 		homes:        config.Homes,
-		events:       mgr.GetEventRecorder("berth-hub"),
+		events:       config.Events,
 		origins:      config.Origins,
 		exchange:     config.Exchange,
 		ledger:       config.Ledger,
@@ -83,7 +85,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, 
 		r.noteFleetChange()
 		return nil
 	})
-	specOrLabels := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+	specOrLabels := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}), wake.NotAtStart())
 	return r.explain, builder.ControllerManagedBy(mgr).
 		For(&berth.Workspace{}, builder.WithPredicates(notOwnWrite)).
 		Watches(&berth.WorkspaceKind{}, r.enqueueIndexed(indexByKind), specOrLabels).
