@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 )
 
@@ -17,12 +15,6 @@ const (
 	// partHeader is "INDEX/COUNT", from 1, on each part of a message that has several.
 	partHeader = "Berth-Part"
 )
-
-// unmarshal reads what encoding/json writes, in half the time that that would take.
-func unmarshal(data []byte, value any) error { return jsonv2.Unmarshal(data, value, lenient) }
-
-// lenient accepts what encoding/json does, which also saves the checks.
-var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // Publisher is the part of a NATS connection that a [Writer] needs.
 type Publisher interface {
@@ -83,8 +75,8 @@ func (r *Reader) Read(part *nats.Msg) (Message, bool, error) {
 		return Message{}, false, err
 	}
 	var message Message
-	err = unmarshal(data, &message)
-	if _, broken := errors.AsType[*jsontext.SyntacticError](err); !broken && message.Protocol != Protocol {
+	err = json.Unmarshal(data, &message)
+	if _, broken := errors.AsType[*json.SyntaxError](err); !broken && message.Protocol != Protocol {
 		return message, false, fmt.Errorf("a message has protocol version %d, but this side speaks %d; run hub and agent at most one release apart",
 			message.Protocol, Protocol)
 	}
