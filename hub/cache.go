@@ -56,6 +56,7 @@ func (c *compactor) shareWithOthers(ws *berth.Workspace) {
 	}
 }
 
+// share gives equal texts one copy. No handle is kept, so each garbage collection starts another copy.
 func share(texts ...*string) {
 	for _, text := range texts {
 		*text = unique.Make(*text).Value()

@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -85,6 +88,65 @@ func TestRedirectsAreTakenWhilePaused(t *testing.T) {
 			t.Errorf("%s has size %s and pendingRestart %v", name, ws.Spec.PodTemplate.Options.PodConfig, ws.Status.PendingRestart)
 		}
 	}
+}
+
+func TestARefusedRedirectIsToldOnceAndHoldsUpNothing(t *testing.T) {
+	s := newScenario(t)
+	kind := s.kind("refused", requesting("10m"))
+	s.run("a", ofKind(kind))
+	s.forbidSize("a", "medium")
+	s.setKind(kind, func(t *berth.KindPodTemplate) { t.Options.PodConfig.Values[0].Redirect = &berth.Redirect{To: "medium"} })
+	s.awaitPendingRestart("a")
+	for range 2 {
+		s.set("a", paused(true))
+		s.await("a", berth.WorkspacePaused)
+		s.set("a", paused(false))
+		s.await("a", berth.WorkspaceRunning)
+	}
+
+	var reasons map[string]int
+	s.eventually("the Event of the third start", func() error {
+		var events corev1.EventList
+		s.must(hub.Client.List(s.ctx, &events, client.InNamespace(s.namespace)))
+		reasons = map[string]int{}
+		for _, event := range events.Items {
+			reasons[event.Reason]++
+		}
+		if reasons[berth.ReasonRunning] < 3 {
+			return fmt.Errorf("the Events are %v", reasons)
+		}
+		return nil
+	})
+	if size := s.get("a").Spec.PodTemplate.Options.PodConfig; size != "small" || reasons["RedirectRefused"] != 1 {
+		t.Errorf("the size is %s, and the Events are %v", size, reasons)
+	}
+}
+
+// forbidSize has the API server refuse the size in this namespace, and waits until it does so for the workspace.
+func (s *scenario) forbidSize(name string, size berth.OptionID) {
+	named := metav1.ObjectMeta{Name: s.namespace}
+	updates := admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{admissionv1.Update},
+		Rule:       admissionv1.Rule{APIGroups: []string{berth.GroupVersion.Group}, APIVersions: []string{"*"}, Resources: []string{"workspaces"}},
+	}
+	s.must(hub.Client.Create(s.ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.namespace}},
+			ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: updates}},
+		},
+		Validations: []admissionv1.Validation{{Expression: fmt.Sprintf("object.spec.podTemplate.options.podConfig != %q", size)}},
+	}}))
+	s.must(hub.Client.Create(s.ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: named.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}))
+	s.eventually("the policy to hold", func() error {
+		ws := s.get(name)
+		ws.Spec.PodTemplate.Options.PodConfig = size
+		if err := hub.Client.Update(s.ctx, ws, client.DryRunAll); !apierrors.IsInvalid(err) {
+			return errors.Join(errors.New("the size is not refused"), err)
+		}
+		return nil
+	})
 }
 
 func TestUnknownKindHealsAndBrokenKindStillPauses(t *testing.T) {

@@ -76,7 +76,7 @@ func (r *Recorder) Record(about client.Object, severity, reason, action, note st
 	}
 }
 
-// Start writes Events until the context ends.
+// Start writes Events until the context ends. Those that still wait are lost.
 func (r *Recorder) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	for range writers {
@@ -92,6 +92,9 @@ func (r *Recorder) Start(ctx context.Context) error {
 		})
 	}
 	running.Wait()
+	if unwritten := len(r.waiting); unwritten > 0 {
+		r.log.Info("Stopped before all Events were written", "dropped", unwritten)
+	}
 	return nil
 }
 

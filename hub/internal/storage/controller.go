@@ -135,8 +135,7 @@ func (r *reconciler) writeStatus(ctx context.Context, storage *berth.LocalStorag
 			if now.State == berth.LocalStorageFailed || now.State == berth.LocalStorageUnknown {
 				severity = corev1.EventTypeWarning
 			}
-			// The action keeps the recorder from folding different members' Events into one.
-			r.events.Record(storage, severity, string(now.State), "Observe "+now.Cluster, now.Cluster+": "+now.Message)
+			r.events.Record(storage, severity, string(now.State), "Observe", now.Cluster+": "+now.Message)
 		}
 	}
 	return nil

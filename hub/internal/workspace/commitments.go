@@ -29,6 +29,8 @@ type commitment struct {
 	writtenVersion string
 	// storeFailure is why the store's record could not follow the status, the last time.
 	storeFailure string
+	// redirectRefusal is why admission refused to take the redirects, the last time.
+	redirectRefusal string
 	// progress marks how far a move has come, and progressAt is when that last changed.
 	progress   string
 	progressAt time.Time
@@ -141,6 +143,13 @@ func (c *commitments) followed(ws client.Object, failure error) {
 }
 
 func (c *commitments) storeFailure(ws client.Object) string { return c.of(ws).storeFailure }
+
+// triedRedirect remembers admission's refusal, or that there was none, and says whether that is news.
+func (c *commitments) triedRedirect(ws client.Object, refusal error) (changed bool) {
+	text := textOf(refusal)
+	c.edit(client.ObjectKeyFromObject(ws), func(made *commitment) { changed, made.redirectRefusal = made.redirectRefusal != text, text })
+	return changed
+}
 
 // stalled returns how long a move's progress has been the same.
 func (c *commitments) stalled(ws client.Object, progress string) time.Duration {

@@ -205,11 +205,14 @@ func (r *reconciler) takeRedirects(ctx context.Context, p *plan) error {
 	ws.Spec.PodTemplate.Options = options
 	err := r.client.Patch(ctx, ws, patch)
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) {
-		r.events.Record(ws, "Warning", "RedirectRefused", "Redirect", refusal.Error())
+		if r.commitments.triedRedirect(ws, refusal) {
+			r.events.Record(ws, "Warning", "RedirectRefused", "Redirect", refusal.Error())
+		}
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("taking redirects: %w", err)
 	}
+	r.commitments.triedRedirect(ws, nil)
 	r.events.Record(ws, "Normal", "Redirected", "Redirect", fmt.Sprintf("Now uses image %q and size %q", options.ImageConfig, options.PodConfig))
 	return nil
 }

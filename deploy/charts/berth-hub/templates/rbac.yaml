@@ -63,7 +63,7 @@ rules:
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   # Admission asks whether a workspace's author may read what it names, and the gateway who may enter.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
