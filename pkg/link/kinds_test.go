@@ -36,7 +36,7 @@ func roundTrip[Body link.ItemBody | link.ReportBody](t *testing.T) {
 			*q = *resource.NewQuantity(c.Int63n(1<<40), resource.BinarySI)
 		},
 		func(port *intstr.IntOrString, c randfill.Continue) { *port = intstr.FromInt32(c.Int31()) },
-		func(fields *metav1.FieldsV1, _ randfill.Continue) { *fields = metav1.FieldsV1{} },
+		func(fields *metav1.FieldsV1, _ randfill.Continue) { *fields = *metav1.NewFieldsV1(`{"f:spec":{}}`) },
 	).Fill(&sent)
 	written, err := json.Marshal(sent)
 	if err != nil {
