@@ -107,6 +107,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 			return context.WithValue(ctx, connKey{}, conn)
 		},
 	}
+	defer server.Close() // the listener may fail first
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serving on %s: %w", listener.Addr(), err)
