@@ -110,6 +110,12 @@ func (m team) addVolume(t *testing.T, member, claim string) {
 			}}}},
 		},
 	}))
+	t.Cleanup(func() {
+		ctx := context.WithoutCancel(t.Context())
+		bound := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: claim}}
+		must(t, client.IgnoreNotFound(m.clients[member].Delete(ctx, bound)))
+		must(t, m.clients[member].Delete(ctx, named(&corev1.PersistentVolume{}, name)))
+	})
 }
 
 // kernelMessage is the part of Jupyter's messaging protocol that running a cell needs.
