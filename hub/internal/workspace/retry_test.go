@@ -30,7 +30,7 @@ func TestPatienceWithAMemberThatDoesNotStartThePod(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := running()
-			p.workspace.Status.LastRunningTime, p.resolution = 0, &kind.Resolution{}
+			p.workspace.Status.LastRunningTime, p.resolution = 0, &kind.Resolution{Scheduling: &berth.KindScheduling{}}
 			p.reported.Status.Reason, p.reported.Status.Pod.NodeName = berth.ReasonImagePullFailed, "node"
 			tc.change(p)
 			if _, got := p.stuck(); got != tc.want {
