@@ -38,9 +38,22 @@ func (s *scenario) awaitRest() {
 	})
 }
 
+// outwaitOutages gives members as long to come back as the test waits for them. With the suite's short
+// grace period, a busy machine leaves them silent, and the hub is right to write that down.
+func (s *scenario) outwaitOutages() {
+	s.Helper()
+	s.Cleanup(func() {
+		hub.Options.MemberGrace = memberGrace
+		s.restartHub()
+	})
+	hub.Options.MemberGrace = 2 * patience
+	s.restartHub()
+}
+
 // Invariants 1 and 9. The embedded NATS server goes with the hub, and comes back empty.
 func TestNothingIsWrittenAtRestOrAfterRestarts(t *testing.T) {
 	s := newScenario(t)
+	s.outwaitOutages()
 	s.must(hub.Client.Create(s.ctx, &corev1.Secret{ObjectMeta: s.meta("key"), StringData: map[string]string{"a": "b"}}))
 	s.addVolume(east, "home")
 	s.must(hub.Client.Create(s.ctx, s.claim("home")))

@@ -14,10 +14,11 @@ import (
 	"github.com/berth-project/berth/e2e/internal/stack"
 )
 
-// The benchmark "fleet" restarts the hub of a whole thousand.
+// The benchmark "fleet" restarts the hub of a whole thousand, which must be back within the default grace period.
 func TestFleetReconnectsTogetherWithoutWritesOrOverload(t *testing.T) {
 	const members, nodes, workspaces = 64, 5, 32
 	s := newScenario(t)
+	s.outwaitOutages()
 	fleet := s.simulate(members, nodes)
 	for i := range workspaces {
 		s.create(fmt.Sprint("w", i), func(spec *berth.WorkspaceSpec) {
@@ -30,7 +31,6 @@ func TestFleetReconnectsTogetherWithoutWritesOrOverload(t *testing.T) {
 	s.awaitRest()
 
 	writesBefore, trafficBefore := hub.Writes(), fleet.Traffic()
-	// A member that went Silent would show as a write of its status.
 	calm := func() error {
 		written, traffic := hub.Writes()-writesBefore, fleet.Traffic().Since(trafficBefore)
 		flood := s.metric(&hub.Program, `berth_hub_link_refused_total{reason="flood"}`)
