@@ -70,7 +70,7 @@ func (r *rig) runBurst(ctx context.Context, namespace string, count int, details
 	if err != nil {
 		return b, err
 	}
-	stopProfiling := r.profileServers(ctx, namespace)
+	stopProfiling := r.profile(ctx, namespace)
 	b.took, err = r.startAll(ctx, running, namespace, count)
 	if err := errors.Join(err, stopProfiling()); err != nil {
 		return b, err

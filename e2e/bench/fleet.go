@@ -170,6 +170,7 @@ func (f *fleetRig) rest(ctx context.Context, details io.Writer) (figures, error)
 	if err := f.awaitRest(ctx); err != nil {
 		return nil, err
 	}
+	stopProfiling := f.profile(ctx, "rest")
 	start := time.Now()
 	before, err := f.hub.cpuTime()
 	if err != nil {
@@ -186,7 +187,7 @@ func (f *fleetRig) rest(ctx context.Context, details io.Writer) (figures, error)
 	peak, peakErr := f.hub.peakMiB()
 	written, auditErr := f.audit.next()
 	metrics, scrapeErr := f.scrape(ctx)
-	if err := errors.Join(err, cpuErr, peakErr, auditErr, scrapeErr, f.members.CheckLinked(time.Time{})); err != nil {
+	if err := errors.Join(err, cpuErr, peakErr, auditErr, scrapeErr, stopProfiling(), f.members.CheckLinked(time.Time{})); err != nil {
 		return nil, err
 	}
 	fmt.Fprintf(details, "At rest the hub has %g goroutines and %.0f MiB of live heap. Its memory peaked at %.0f MiB.\n%s",

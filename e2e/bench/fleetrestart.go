@@ -43,11 +43,13 @@ func (f *fleetRig) restart(ctx context.Context, details io.Writer) (figures, err
 	if err := f.launchHub(ctx); err != nil {
 		return nil, err
 	}
-	if err := f.catchUp(ctx, launched, running, news); err != nil {
-		return nil, err
-	}
+	stopProfiling := f.profile(ctx, "restart")
+	err = f.catchUp(ctx, launched, running, news)
 	done := time.Now()
 	cpu, cpuErr := f.hub.cpuTime()
+	if err := errors.Join(err, stopProfiling()); err != nil {
+		return nil, err
+	}
 	lead, leadErr := f.leadTaken(ctx, launched)
 	// Whatever the hub would rewrite, it has by the time that it rests.
 	f.audit.kept = []write{}

@@ -77,19 +77,13 @@ func (f *fleetRig) createKind(ctx context.Context) error {
 	return f.clusters.Hub.Client.Create(ctx, &kind)
 }
 
-func (f *fleetRig) launchHub(ctx context.Context) error {
-	kubeconfig, logName := filepath.Join(f.secrets, "kubeconfig"), "hub"
+func (f *fleetRig) launchHub(ctx context.Context) (err error) {
+	name := "hub"
 	if f.hub != nil {
-		logName = "restarted-hub"
+		name = "restarted-hub"
 	}
-	path, err := filepath.Abs(filepath.Join(f.bin, hubProgram))
-	if err := errors.Join(err, writeKubeconfig(&f.clusters.Hub.Cluster, kubeconfig)); err != nil {
-		return err
-	}
-	f.hub, err = f.spawn(ctx, logName, path, []string{
-		"--kubeconfig=" + kubeconfig, "--namespace=" + stack.Namespace, "--store-dir=" + filepath.Join(f.secrets, "store"),
-		"--listen=" + f.port, "--gateway-url=https://" + f.port, "--webhook-listen=" + f.webhook, "--metrics-listen=" + f.status,
-	})
+	f.hub, err = f.launch(ctx, name, hubProgram, &f.clusters.Hub.Cluster, "--store-dir="+filepath.Join(f.secrets, "store"),
+		"--listen="+f.port, "--gateway-url=https://"+f.port, "--webhook-listen="+f.webhook, "--metrics-listen="+f.status)
 	return err
 }
 

@@ -54,7 +54,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, scale or fleet")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
-	flag.StringVar(&o.profileDir, "profile", "", "a directory for CPU profiles of the API servers during each burst")
+	flag.StringVar(&o.profileDir, "profile", "", "a directory for profiles of Berth and the API servers: in each burst, and of the large fleet")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
 	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
 	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")

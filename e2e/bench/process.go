@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,6 +30,8 @@ const (
 type process struct {
 	name string
 	pid  int
+	// profileAddress is set if it serves profiles.
+	profileAddress string
 	// stop returns once the process has ended.
 	stop func()
 }
@@ -42,14 +45,21 @@ func findPrograms(bin string) error {
 	return nil
 }
 
-// launch starts a program from bin/ under its chart's ServiceAccount in the cluster.
-func (r *rig) launch(ctx context.Context, program string, cluster *stack.Cluster, args ...string) (*process, error) {
+// launch starts a program from bin/ under its chart's ServiceAccount in the cluster. It logs under the name.
+func (r *rig) launch(ctx context.Context, name, program string, cluster *stack.Cluster, args ...string) (*process, error) {
 	kubeconfig := filepath.Join(r.secrets, cluster.Name)
 	path, err := filepath.Abs(filepath.Join(r.bin, program))
-	if err := errors.Join(err, writeKubeconfig(cluster, kubeconfig)); err != nil {
+	profileAddress, profileFlags, profileErr := r.profileFlags(ctx)
+	if err := errors.Join(err, profileErr, writeKubeconfig(cluster, kubeconfig)); err != nil {
 		return nil, err
 	}
-	return r.spawn(ctx, cluster.Name, path, append(args, "--kubeconfig="+kubeconfig, "--namespace="+stack.Namespace, "--metrics-listen=127.0.0.1:0"))
+	defaults := []string{"--kubeconfig=" + kubeconfig, "--namespace=" + stack.Namespace, "--metrics-listen=127.0.0.1:0"}
+	started, err := r.spawn(ctx, name, path, slices.Concat(defaults, profileFlags, args))
+	if err != nil {
+		return nil, err
+	}
+	started.profileAddress = profileAddress
+	return started, nil
 }
 
 // spawn starts a process that logs under the name. If it ends before it is stopped, the run fails.

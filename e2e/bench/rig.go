@@ -99,7 +99,7 @@ func (r *rig) startHub(ctx context.Context) (url string, err error) {
 	}
 	port, webhook := addresses[0], addresses[1]
 	flags := []string{"--listen=" + port, "--gateway-url=https://" + port, "--webhook-listen=" + webhook, "--store-dir=" + filepath.Join(r.secrets, "store")}
-	if r.hub, err = r.launch(ctx, hubProgram, &hub.Cluster, flags...); err != nil {
+	if r.hub, err = r.launch(ctx, hub.Name, hubProgram, &hub.Cluster, flags...); err != nil {
 		return "", err
 	}
 	hub.Webhook.SetTarget(webhook)
@@ -131,7 +131,7 @@ func (r *rig) startMember(ctx context.Context, m *stack.Member, hubURL string) e
 	if err := errors.Join(r.addNodes(ctx, m, m.Name, warmUps+r.samples+r.burst), r.clusters.Hub.Offer(ctx, m)); err != nil {
 		return err
 	}
-	agent, err := r.launch(ctx, agentProgram, &m.Cluster, "--hub-url="+hubURL, "--image="+stack.Image)
+	agent, err := r.launch(ctx, m.Name, agentProgram, &m.Cluster, "--hub-url="+hubURL, "--image="+stack.Image)
 	if err != nil {
 		return err
 	}

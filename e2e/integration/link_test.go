@@ -81,7 +81,7 @@ func (p *probe) signIn(name string, key nkeys.KeyPair, options ...nats.Option) (
 		default:
 		}
 	}
-	conn, err := link.Connect("https://"+hub.Port.Addr()+link.NATSPath, p.transport, name, key, append(options,
+	conn, err := link.Connect("https://"+hub.Port.Addr()+link.NATSPath, p.transport, name, key, new(link.Pace), append(options,
 		nats.ReconnectErrHandler(note), nats.ErrorHandler(func(c *nats.Conn, _ *nats.Subscription, err error) { note(c, err) }))...)
 	p.must(err)
 	p.Cleanup(conn.Close)

@@ -16,13 +16,14 @@ import (
 const connectTimeout = 4 * time.Second
 
 // Connect signs in to NATS with the key, over a WebSocket at the URL. It returns at once, and the
-// connection keeps trying and reconnecting until it is closed. Nothing is buffered in between.
-func Connect(webSocketURL string, transport http.RoundTripper, name string, key nkeys.KeyPair, options ...nats.Option) (*nats.Conn, error) {
+// connection keeps trying and reconnecting until it is closed. Nothing is buffered in between. It counts
+// as dead when nothing has come for some time longer than the pace.
+func Connect(webSocketURL string, transport http.RoundTripper, name string, key nkeys.KeyPair, pace *Pace, options ...nats.Option) (*nats.Conn, error) {
 	publicKey, err := key.PublicKey()
 	if err != nil {
 		return nil, fmt.Errorf("reading the NATS key: %w", err)
 	}
-	dialer := &webSocketDialer{url: webSocketURL, transport: transport}
+	dialer := &webSocketDialer{url: webSocketURL, transport: transport, pace: pace}
 	conn, err := nats.Connect("nats://"+ServerName, append([]nats.Option{
 		nats.Name(name),
 		nats.Nkey(publicKey, key.Sign),
@@ -50,6 +51,7 @@ func Connect(webSocketURL string, transport http.RoundTripper, name string, key 
 type webSocketDialer struct {
 	url       string
 	transport http.RoundTripper
+	pace      *Pace
 	owner     atomic.Pointer[nats.Conn]
 }
 
@@ -61,7 +63,7 @@ func (d *webSocketDialer) Dial(_, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return watch(abruptConn{websocket.NetConn(context.Background(), socket, websocket.MessageBinary), socket}, d.ping), nil
+	return watch(abruptConn{websocket.NetConn(context.Background(), socket, websocket.MessageBinary), socket}, d.pace, d.ping), nil
 }
 
 func (d *webSocketDialer) ping() {

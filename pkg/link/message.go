@@ -14,16 +14,6 @@ import (
 // those they do not know.
 const Protocol = 1
 
-// HeartbeatInterval is the longest that an agent goes without sending a [Sync].
-const HeartbeatInterval = 2 * time.Second
-
-// UntilBeat returns the interval, shortened to end on a tenth of a second by the clock. The beats of a
-// fleet then come in batches, and its hub wakes ten times a second instead of once for each.
-func UntilBeat(interval time.Duration) time.Duration {
-	const step = 100 * time.Millisecond
-	return interval - time.Duration(time.Now().UnixNano())%step
-}
-
 // Paths on the hub's port.
 const (
 	JoinPath = "/link/join"
@@ -100,6 +90,8 @@ type Ack struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Resync is true if a new session is all that is needed.
 	Resync bool `json:"resync,omitempty"`
+	// Heartbeat, in the answer to a Sync, is how long the agent may wait with the next. See [Pace].
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 }
 
 // Delivery carries items down. The hub sends a member one at a time.

@@ -14,7 +14,7 @@ const (
 	// A process is at rest while it allocates less than this share of its live heap between two checks.
 	restingShare = 0.125
 	// restingGCPercent stands in for Go's 100, with which garbage at rest would double the memory.
-	restingGCPercent = 15
+	restingGCPercent = 12
 )
 
 // heapUse is in bytes. Allocated counts from the start of the process.

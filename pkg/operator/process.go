@@ -33,6 +33,7 @@ func Main(run func(ctx context.Context, process Process) error) {
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "the least level to log: debug, info or error")
 	namespace := flag.String("namespace", "berth-system", "the namespace that holds this program's Secrets and lease")
 	statusAddress := flag.String("metrics-listen", ":8080", "the address of /metrics, /healthz and /readyz")
+	profileAddress := flag.String("profile-listen", "", "a loopback address at which to serve Go's profiles, under /debug/pprof/")
 	elect := flag.Bool("leader-elect", true, "act only while holding the lease, under this host's name")
 	version := flag.Bool("version", false, "print the version and exit")
 	flag.Parse()
@@ -49,6 +50,9 @@ func Main(run func(ctx context.Context, process Process) error) {
 	klog.SetLogger(process.Log)
 	ctx := signals.SetupSignalHandler()
 	err := process.open(ctx, *statusAddress, *elect)
+	if err == nil && *profileAddress != "" {
+		err = serveProfiles(ctx, *profileAddress, process.Log)
+	}
 	if err == nil {
 		process.Log.Info("Starting", "version", BuildVersion())
 		go trimHeapAtRest(ctx)

@@ -20,6 +20,9 @@ const (
 	// and not time keeps a process that was itself held up from blaming its peer.
 	deafBeats = 4
 	muteBeats = 15
+	// Most of a large fleet's tunnels carry nothing, and beat more slowly after so many beats without data.
+	beatsUntilIdle   = 30
+	idleBeatInterval = 5 * time.Second
 )
 
 var (
@@ -35,8 +38,10 @@ type socket struct {
 
 	reading io.Reader
 	writing sync.Mutex
-	// deaf and mute count the beats since something was received, and sent.
-	deaf, mute atomic.Int32
+	// deaf and mute count the beats since something was received, and sent, and unused those since either was data.
+	deaf, mute, unused atomic.Int32
+	// beating is true while a beat is being sent.
+	beating atomic.Bool
 
 	// alive ends, with the cause, when the socket closes.
 	alive context.Context
@@ -55,33 +60,35 @@ func newSocket(ctx context.Context, ws *websocket.Conn, below corks) *socket {
 		}
 		_ = ws.CloseNow()
 	})
-	go s.beat()
+	s.beatAfter(beatInterval)
 	return s
 }
 
-// beat has its writes made apart, since the count must go on while one is stuck.
-func (s *socket) beat() {
-	next := time.NewTimer(link.UntilBeat(beatInterval))
-	defer next.Stop()
-	var sending atomic.Bool
-	for {
-		select {
-		case <-s.alive.Done():
-			return
-		case <-next.C:
-			next.Reset(link.UntilBeat(beatInterval))
-		}
-		switch {
-		case s.deaf.Add(1) >= deafBeats:
-			s.end(errDeaf)
-		case s.mute.Add(1) >= muteBeats:
-			s.end(errMute)
-		case sending.CompareAndSwap(false, true):
-			go func() {
-				defer sending.Store(false)
-				_, _ = s.Write(nil)
-			}()
-		}
+func (s *socket) beatAfter(interval time.Duration) {
+	time.AfterFunc(link.UntilBeat(interval), func() { s.beat(interval) })
+}
+
+// beat writes last, since the count must go on while a write is stuck.
+func (s *socket) beat(waited time.Duration) {
+	if s.alive.Err() != nil {
+		return
+	}
+	interval := beatInterval
+	if s.unused.Add(1) > beatsUntilIdle {
+		interval = idleBeatInterval
+	}
+	if interval < waited {
+		s.deaf.Store(0) // the other end's next beat may still be a slow one
+	}
+	s.beatAfter(interval)
+	switch {
+	case s.deaf.Add(1) >= deafBeats:
+		s.end(errDeaf)
+	case s.mute.Add(1) >= muteBeats:
+		s.end(errMute)
+	case s.beating.CompareAndSwap(false, true):
+		defer s.beating.Store(false)
+		_, _ = s.Write(nil)
 	}
 }
 
@@ -94,10 +101,16 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		}
 		s.deaf.Store(0)
 	}
+	if n > 0 {
+		s.unused.Store(0)
+	}
 	return n, s.failed(err)
 }
 
 func (s *socket) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		s.unused.Store(0)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	err := s.corks.gather(func() error { return s.ws.Write(context.Background(), websocket.MessageBinary, p) })

@@ -58,6 +58,26 @@ func TestADeadLinkIsNoticedAndDialledAgain(t *testing.T) {
 	})
 }
 
+func TestAnIdleTunnelSurvivesUseAtAnyMomentAndNoticesADeadLink(t *testing.T) {
+	inRig(t, func(r *rig) {
+		var ended atomic.Bool
+		config := r.config(serving(echo))
+		config.Connected = func(connected bool) { ended.Store(ended.Load() || !connected) }
+		r.serve(config)
+		pass(time.Second)
+		conn := r.dial(Target{})
+		for pause := 50 * time.Second; pause < 80*time.Second; pause += 700 * time.Millisecond {
+			pass(pause)
+			r.echoes(conn)
+		}
+		if pass(time.Hour); ended.Load() {
+			r.Fatal("the tunnel ended although its link was sound")
+		}
+		r.network.losing.Store(true)
+		r.breaks(conn, 20*time.Second)
+	})
+}
+
 func TestAMemberThatLeftIsCutOff(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.startAgent(serving(echo))

@@ -37,6 +37,7 @@ type connection struct {
 	metrics metrics
 
 	writer *link.Writer
+	pace   link.Pace
 	// interrupted is signalled when NATS connects or disconnects; messages may have been lost.
 	interrupted chan struct{}
 	acks        chan link.Message
@@ -105,7 +106,7 @@ func (c *connection) connect(id identity) (*nats.Conn, error) {
 	announcePeer(transport, id, c.config.Met)
 	interrupt := func(*nats.Conn) { signal(c.interrupted) }
 	note := func(_ *nats.Conn, err error) { c.noteNATSError(id, err) }
-	conn, err := link.Connect(c.config.Route.HubURL.JoinPath(link.NATSPath).String(), transport, id.member, key,
+	conn, err := link.Connect(c.config.Route.HubURL.JoinPath(link.NATSPath).String(), transport, id.member, key, &c.pace,
 		nats.ConnectHandler(interrupt),
 		nats.ReconnectHandler(interrupt),
 		nats.DisconnectErrHandler(func(conn *nats.Conn, err error) { note(conn, err); interrupt(conn) }),
@@ -176,7 +177,7 @@ func (c *connection) converse(ctx context.Context) error {
 			if err := c.sync(ctx, ack.Session, page, size); err != nil {
 				return err
 			}
-			heartbeat.Reset(link.UntilBeat(link.HeartbeatInterval))
+			heartbeat.Reset(link.UntilBeat(c.pace.Interval()))
 		}
 		if due = page.Digest == nil; due {
 			continue
@@ -224,6 +225,7 @@ func (c *connection) request(ctx context.Context, message link.Message, timeout 
 			case answer.Ack.Refusal != "":
 				return answer, fmt.Errorf("the hub refused a message: %s", answer.Ack.Refusal)
 			default:
+				c.pace.Follow(answer.Ack)
 				return answer, nil
 			}
 		case <-deadline:

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // ensure creates a child, or lets repair change the one that exists, and returns it as stored.
@@ -64,7 +63,7 @@ func update[T any, P pointer[T]](ctx context.Context, p *pass, kind string, got 
 	changed.SetLabels(labels.Merge(changed.GetLabels(), render.Labels(p.Workspace)))
 	setController(changed, render.Owner(p.Workspace))
 	change(changed)
-	if same(got, changed) {
+	if operator.Same(got, changed) {
 		return got, nil
 	}
 	if err := p.client.Update(ctx, changed); err != nil {
@@ -72,9 +71,6 @@ func update[T any, P pointer[T]](ctx context.Context, p *pass, kind string, got 
 	}
 	return changed, nil
 }
-
-// same tries the plain comparison first, which is several times quicker and nearly always enough.
-func same[T any](a, b T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
 
 func setController(object metav1.Object, owner metav1.OwnerReference) {
 	if present := metav1.GetControllerOfNoCopy(object); present != nil && present.UID == owner.UID {

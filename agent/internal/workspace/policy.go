@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-project/berth/agent/internal/workspace/render"
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // ensurePolicy tends the NetworkPolicy that the namespace's workspaces share. It stays when the last of
@@ -31,7 +32,7 @@ func (p *pass) ensurePolicy(ctx context.Context) error {
 	}
 	repaired := got.DeepCopy()
 	render.MarkShared(&repaired.ObjectMeta)
-	if repaired.Spec = want.Spec; same(got, repaired) {
+	if repaired.Spec = want.Spec; operator.Same(got, repaired) {
 		return nil
 	}
 	if err := p.client.Update(ctx, repaired); err != nil {

@@ -33,6 +33,7 @@ type connection struct {
 	*Member
 
 	writer      *link.Writer
+	pace        link.Pace
 	interrupted chan struct{}
 	acks        chan link.Message
 	session     atomic.Pointer[string]
@@ -52,7 +53,7 @@ func (m *Member) connect(ctx context.Context, route link.Route, pin link.Pin, ru
 	tunnelTransport := transport.Clone()
 	c := &connection{Member: m, interrupted: make(chan struct{}, 1), acks: make(chan link.Message, 16), seq: rand.Uint64N(1 << 48)}
 	interrupt := func(*nats.Conn) { signal(c.interrupted) }
-	conn, err := link.Connect(route.HubURL.JoinPath(link.NATSPath).String(), transport, m.Name, m.key,
+	conn, err := link.Connect(route.HubURL.JoinPath(link.NATSPath).String(), transport, m.Name, m.key, &c.pace,
 		nats.ConnectHandler(interrupt),
 		nats.ReconnectHandler(interrupt),
 		nats.DisconnectErrHandler(func(conn *nats.Conn, _ error) { interrupt(conn) }),
@@ -131,7 +132,7 @@ func (c *connection) converse(ctx context.Context) error {
 			if err := c.sync(ctx, ack.Session, page, size); err != nil {
 				return err
 			}
-			heartbeat.Reset(link.UntilBeat(link.HeartbeatInterval))
+			heartbeat.Reset(link.UntilBeat(c.pace.Interval()))
 		}
 		if due = page.Digest == nil; due {
 			continue
@@ -177,6 +178,7 @@ func (c *connection) request(ctx context.Context, message link.Message, timeout 
 			case answer.Ack.Refusal != "":
 				return answer, errors.New(answer.Ack.Refusal)
 			default:
+				c.pace.Follow(answer.Ack)
 				return answer, nil
 			}
 		case <-deadline:

@@ -52,6 +52,8 @@ type crowd struct {
 	mu sync.Mutex
 	// sessions are those that the hub has offered, by subject.
 	sessions map[string]string
+	// allowed is the heartbeat in the latest Ack.
+	allowed time.Duration
 }
 
 func newCrowd(t *testing.T, size int) *crowd {
@@ -79,7 +81,7 @@ func (c *crowd) PublishMsg(part *nats.Msg) error {
 	message, _, err := new(link.Reader).Read(part)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sessions[part.Subject] = message.Session
+	c.sessions[part.Subject], c.allowed = message.Session, message.Ack.Heartbeat
 	return err
 }
 
@@ -108,6 +110,28 @@ func TestMembersResyncByTurns(t *testing.T) {
 		time.Sleep(longestTurn)
 		expect("once the others have stalled", 2*resyncsAtOnce+1)
 	})
+}
+
+func TestALargeFleetBeatsMoreSlowlyAndKeepsItsGrace(t *testing.T) {
+	for size, want := range map[int]time.Duration{1: 2 * time.Second, 400: 2 * time.Second, 600: 3 * time.Second, 1000: 5 * time.Second, 2000: 5 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCrowd(t, 1)
+			for i := 1; i < size; i++ {
+				c.Admit(addressOf(i).Member, Identity{})
+			}
+			c.say(0, link.Message{Session: c.offered()[addressOf(0).DownSubject()], Seq: 1, Sync: &link.Sync{Digest: new(link.Digest(0))}})
+			if c.allowed != want {
+				t.Errorf("%d members beat every %s, want %s", size, c.allowed, want)
+			}
+			time.Sleep(want + grace - link.HeartbeatInterval)
+			for _, state := range []State{Connected, Silent} {
+				if c.markSilent(); c.Health("m0").State != state {
+					t.Errorf("one of %d members has the state %d, want %d", size, c.Health("m0").State, state)
+				}
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
 }
 
 func TestWaitingForATurnIsNoSilence(t *testing.T) {

@@ -81,8 +81,16 @@ func (x *Exchange) Health(member string) Health {
 // Silence is a time for which a member was not heard, by the hub's clock. Until is zero while it lasts.
 type Silence struct{ Since, Until time.Time }
 
-// missedBeats is a gap that shows trouble before the grace period has passed.
-const missedBeats = 3 * link.HeartbeatInterval
+// beatsPerSecond is as many heartbeats as the hub asks of a whole fleet, while it can slow them down.
+const beatsPerSecond = 200
+
+// heartbeat is the interval that members are allowed. The caller holds the lock.
+func (x *Exchange) heartbeat() time.Duration {
+	return min(max(time.Duration(len(x.members))*time.Second/beatsPerSecond, link.HeartbeatInterval), link.MaxHeartbeatInterval)
+}
+
+// missedBeats is true after a gap that shows trouble before the grace period has passed. The caller holds the lock.
+func (x *Exchange) missedBeats(p *peer) bool { return time.Since(p.lastHeard) > 3*x.heartbeat() }
 
 // Silence returns the member's present or latest silence. One that was never heard has been silent
 // since the hub learnt of it.
@@ -90,7 +98,7 @@ func (x *Exchange) Silence(member string) Silence {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p := x.peer(member)
-	if p.health.State != Connected || time.Since(p.lastHeard) > missedBeats {
+	if p.health.State != Connected || x.missedBeats(p) {
 		return Silence{Since: p.lastHeard}
 	}
 	return p.silence
@@ -122,15 +130,16 @@ const gracesWhenBehind = 4
 
 // markSilent goes by the hub's own monotonic clock alone.
 func (x *Exchange) markSilent() {
-	deadline := time.Now().Add(-x.grace)
+	x.mu.Lock()
+	grace := x.grace + x.heartbeat() - link.HeartbeatInterval // slower heartbeats take nothing from it
 	if x.turns.behind() {
-		deadline = time.Now().Add(-gracesWhenBehind * x.grace)
+		grace *= gracesWhenBehind
 	}
+	deadline := time.Now().Add(-grace)
 	overdue := func(p *peer) bool {
 		return p.identity != (Identity{}) && p.health.State != Silent && p.lastHeard.Before(deadline)
 	}
 	var silent []string
-	x.mu.Lock()
 	for name, p := range x.members {
 		if overdue(p) {
 			silent = append(silent, name)

@@ -116,9 +116,11 @@ func (x *Exchange) greet(l *line, message link.Message) error {
 func (x *Exchange) sync(l *line, message link.Message) error {
 	entries, invalid := entriesOf(message.Sync.Reports)
 	var fresh bool
+	var heartbeat time.Duration
 	var err error
 	x.change(l.member, func(p *peer) (wake []link.Key) {
 		s := p.session
+		heartbeat = x.heartbeat()
 		if p.line != l || s == nil || s.id != message.Session {
 			err = fmt.Errorf("unknown session: %w", errResync)
 			return nil
@@ -139,14 +141,14 @@ func (x *Exchange) sync(l *line, message link.Message) error {
 		if p.line != l || p.session == nil || p.session.staged != nil {
 			return
 		}
-		if p.health.State != Connected || time.Since(p.lastHeard) > missedBeats {
+		if p.health.State != Connected || x.missedBeats(p) {
 			p.silence = Silence{p.lastHeard, time.Now()}
 		}
 		p.lastHeard = time.Now()
 		p.health = Health{State: Connected, Known: true, Hello: p.session.hello, ClockSkewed: skewed(message.Sync.SentAt, p.health.ClockSkewed)}
 	})
 	x.metrics.reports.Add(float64(len(message.Sync.Reports) + len(message.Sync.Gone)))
-	l.answer(link.Message{Session: message.Session, Seq: message.Seq, Ack: &link.Ack{}})
+	l.answer(link.Message{Session: message.Session, Seq: message.Seq, Ack: &link.Ack{Heartbeat: heartbeat}})
 	return nil
 }
 

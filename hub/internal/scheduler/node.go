@@ -20,6 +20,8 @@ type node struct {
 	images []link.ImageHash
 	// reported is false while only a reservation or a disk speaks of the node.
 	reported, usable, accelerated bool
+	// selfNamed stands for a hostname label that repeats the name, which no other node could share.
+	selfNamed bool
 
 	allocatable, disks amounts
 	// others is what pods that are not workspaces take, and charged what workspaces do.
@@ -40,10 +42,17 @@ func (n *node) describe(facts *link.NodeFacts) {
 	n.allocatable, n.others = amountsOf(facts.Allocatable), amountsOf(facts.Others)
 	n.accelerated = slices.ContainsFunc(n.allocatable, isAccelerator)
 	n.labels = make([]unique.Handle[label], 0, len(facts.Labels))
+	n.selfNamed = facts.Labels[corev1.LabelHostname] == n.name
 	for key, value := range facts.Labels {
-		n.labels = append(n.labels, unique.Make(label{key, value}))
+		if !n.isOwnName(label{key, value}) {
+			n.labels = append(n.labels, unique.Make(label{key, value}))
+		}
 	}
 	n.balance()
+}
+
+func (n *node) isOwnName(l label) bool {
+	return n.selfNamed && l == label{corev1.LabelHostname, n.name}
 }
 
 func (n *node) balance() { n.free = n.offered().minus(n.others).minus(n.charged) }
@@ -67,7 +76,8 @@ func (n *node) couldHold(requests amounts) bool {
 
 func (n *node) hasLabels(wanted map[string]string) bool {
 	for key, value := range wanted {
-		if !slices.ContainsFunc(n.labels, func(l unique.Handle[label]) bool { return l.Value() == label{key, value} }) {
+		want := label{key, value}
+		if !n.isOwnName(want) && !slices.ContainsFunc(n.labels, func(l unique.Handle[label]) bool { return l.Value() == want }) {
 			return false
 		}
 	}
@@ -77,7 +87,9 @@ func (n *node) hasLabels(wanted map[string]string) bool {
 // show makes an object look like the node to a selector.
 func (n *node) show(object *corev1.Node) *corev1.Node {
 	clear(object.Labels)
-	object.Name = n.name
+	if object.Name = n.name; n.selfNamed {
+		object.Labels[corev1.LabelHostname] = n.name
+	}
 	for _, l := range n.labels {
 		object.Labels[l.Value().key] = l.Value().value
 	}

@@ -92,7 +92,7 @@ func (b *Broker) Connect(keys *Keys, log logr.Logger) (*nats.Conn, error) {
 	if b.embedded != nil {
 		options = append(options, nats.InProcessServer(b.embedded))
 	}
-	return link.Connect(b.url.String(), b.transport, link.ServerName, keys.user, options...)
+	return link.Connect(b.url.String(), b.transport, link.ServerName, keys.user, new(link.Pace), options...)
 }
 
 // Handler passes members' WebSockets on to the broker, and nothing else.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -169,7 +168,7 @@ func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error)
 // writeStatus returns how soon to come back if it put the write off.
 func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next berth.WorkspaceStatus) (time.Duration, error) {
 	r.idle.Show(ctx, ws, &next)
-	if equality.Semantic.DeepEqual(ws.Status, next) {
+	if operator.Same(&ws.Status, &next) {
 		return 0, nil
 	}
 	key := client.ObjectKeyFromObject(ws)

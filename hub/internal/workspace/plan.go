@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/quota"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
 	"github.com/berth-project/berth/pkg/store"
 )
 
@@ -193,7 +193,7 @@ func (r *reconciler) plan(ctx context.Context, p *plan) (err error) {
 		return err
 	}
 	next, err := r.steer(ctx, p)
-	if err != nil || equality.Semantic.DeepEqual(next, p.state()) {
+	if err != nil || operator.Same(next, p.state()) {
 		return err
 	}
 	p.become(next)
