@@ -4,6 +4,7 @@ SHELL := bash
 
 VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo dev)
 IMAGE ?= berth.local/berth:dev
+STORAGE_IMAGE ?= berth.local/seaweedfs:dev
 # The image trusts the roots in this file: by default, the build machine's.
 CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
 # The image has an SSH server for workspaces on nodes of these architectures.
@@ -67,16 +68,25 @@ test: ## Run the unit and envtest tests; RACE=1 adds the race detector
 .PHONY: images
 images: ## Build Berth's image, and the workspace and node images that kind clusters need
 	e2e/testbed/prepare >/dev/null
-	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent ./agent/cmd/berth-mover
+	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent ./agent/cmd/berth-mover ./agent/cmd/berth-storage
 	for arch in $(SSH_ARCHITECTURES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/image/berth-ssh-$$arch ./agent/cmd/berth-ssh || exit; done
 	install -m 644 $(or $(CA_BUNDLE),$(error Set CA_BUNDLE to a file of CA roots)) bin/image/ca-certificates.crt
 	restic=$$(GOOS=linux e2e/testbed/tool --path restic) && deploy/stage-program "$$restic" bin/image/root
 	chmod 755 bin/image/berth-*
 	source e2e/testbed/lib.sh && build_image $(IMAGE) $(VERSION) -f deploy/Dockerfile bin/image
 
+.PHONY: storage-image
+storage-image: ## Build the image with SeaweedFS that StorageClusters run
+	e2e/testbed/engine up
+	e2e/images/build-storage $(STORAGE_IMAGE)
+
 .PHONY: e2e
-e2e: build images ## Test Berth on kind clusters
-	$(WITH_KIND) go test -tags e2e -count 1 -timeout 25m -v ./e2e/kind $(TESTFLAGS)
+e2e: build images storage-image ## Test Berth on kind clusters
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 30m -v ./e2e/kind $(TESTFLAGS)
+
+.PHONY: e2e-full
+e2e-full: build images storage-image ## Test a distributed store and all six gateways on kind clusters
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 40m -v ./e2e/kind -full -run 'TestBerth/Store$$' $(TESTFLAGS)
 
 .PHONY: e2e-disks
 e2e-disks: ## Test local volumes on loop devices, as root

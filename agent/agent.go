@@ -33,11 +33,15 @@ import (
 	"github.com/berth-project/berth/agent/internal/inventory"
 	"github.com/berth-project/berth/agent/internal/localpv"
 	"github.com/berth-project/berth/agent/internal/sshlaunch"
+	"github.com/berth-project/berth/agent/internal/storagecluster"
+	"github.com/berth-project/berth/agent/internal/storagegateway"
+	"github.com/berth-project/berth/agent/internal/storagepod"
 	"github.com/berth-project/berth/agent/internal/uplink"
 	"github.com/berth-project/berth/agent/internal/workspace"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
+	"github.com/berth-project/berth/pkg/tunnel"
 )
 
 // Options configure an agent.
@@ -57,6 +61,10 @@ type Options struct {
 	Image string
 	// ImagePullPolicy is that image's. Defaults to IfNotPresent.
 	ImagePullPolicy corev1.PullPolicy
+	// StorageImage has SeaweedFS, for StorageClusters that name no image of their own.
+	StorageImage string
+	// NoStorageClusters refuses StorageClusters and their gateways, for an agent that lacks the rights to run them.
+	NoStorageClusters bool
 	// TransfersPerNode is how many homes a node saves or restores in bulk at once. Defaults to 2.
 	TransfersPerNode int
 	// Pods is how workspaces' pods are reached.
@@ -140,9 +148,19 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 	if err := localpv.Setup(mgr, localpv.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
 		return nil, fmt.Errorf("setting up local storage: %w", err)
 	}
+	stores := options.stores(route)
+	if err := errors.Join(storagecluster.Setup(mgr, stores), storagegateway.Setup(mgr, stores)); err != nil {
+		return nil, fmt.Errorf("setting up distributed stores: %w", err)
+	}
 	return mgr, local.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		return runUplink(ctx, local, route, board, options, registry)
 	}))
+}
+
+func (o Options) stores(route link.Route) *storagepod.Options {
+	return &storagepod.Options{
+		Image: o.Image, EngineImage: o.StorageImage, ImagePullPolicy: o.ImagePullPolicy, Disabled: o.NoStorageClusters, Dial: o.Pods.Dial, Hub: route,
+	}
 }
 
 func (o Options) route() (link.Route, error) {
@@ -177,6 +195,8 @@ func kinds(member cluster.Cluster, namespace string, board *workspace.Board, use
 		link.KindConfigMap:       assignment.Copies{Cluster: member, Kind: link.KindConfigMap},
 		link.KindClaim:           assignment.Claims{Cluster: member},
 		link.KindLocalStorage:    assignment.LocalStorages{Cluster: member},
+		link.KindStorageCluster:  assignment.StorageClusters(member),
+		link.KindStorageGateway:  assignment.StorageGateways(member),
 		link.KindNodeStorage:     localpv.Room{Cache: member.GetCache()},
 		link.KindActivity:        use,
 		link.KindNode:            inventory.Nodes{Cache: member.GetCache()},
@@ -204,6 +224,13 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, bo
 	pods, tracker := options.Pods, &activity.Tracker{}
 	way := &entry.Entry{Cache: member.GetCache(), Dial: pods.Dial, Runner: pods.Runner, SSH: sshlaunch.New(pods.SSHServers), Tracker: tracker}
 	use := activity.NewSource(member.GetCache(), tracker, activity.Prober{Dial: pods.Dial, Runner: pods.Runner})
+	stores := storagepod.Member{Options: options.stores(route), Client: member.GetClient(), Live: member.GetAPIReader()}
+	open := func(ctx context.Context, target tunnel.Target) (tunnel.Session, error) {
+		if target.Service == tunnel.ServiceFiler {
+			return storagecluster.OpenFiler(ctx, stores, target)
+		}
+		return way.Open(ctx, target)
+	}
 	var hub atomic.Pointer[uplink.Peer]
 	err = uplink.Run(ctx, uplink.Config{
 		Client:            direct,
@@ -211,7 +238,7 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, bo
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
 		Route:             route,
 		Kinds:             kinds(member, options.Namespace, board, use, &hub),
-		Open:              way.Open,
+		Open:              open,
 		Met:               func(peer uplink.Peer) { hub.Store(&peer) },
 		KubernetesVersion: version.GitVersion,
 		Now:               options.Now,

@@ -25,6 +25,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/quota"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/storage"
+	"github.com/berth-project/berth/hub/internal/stores"
 	"github.com/berth-project/berth/hub/internal/workspace"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -49,6 +50,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	// Sign-in and admission read these on every replica, so they are listed before it is ready.
 	for _, object := range []client.Object{
 		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &berth.WorkspaceQuota{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
+		&berth.StorageCluster{}, &berth.StorageGateway{},
 		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
 	} {
 		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
@@ -72,7 +74,8 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		kind.Setup(mgr),
 		operation.Setup(mgr, homes),
 		storage.Setup(mgr, exchange, events),
-		dependency.Setup(mgr, exchange, r.Namespace),
+		stores.Setup(mgr, stores.Config{Exchange: exchange, Events: events, Secrets: r.relay.Secrets, CountHomes: r.store.Count}),
+		dependency.Setup(mgr, exchange, r.Namespace, r.relay.Secrets),
 		quota.Setup(mgr, ledger),
 		r.registry.Register(newFleetCollector(mgr)),
 	)

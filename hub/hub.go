@@ -28,6 +28,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/server"
+	"github.com/berth-project/berth/hub/internal/stores"
 	"github.com/berth-project/berth/hub/internal/workspace"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
@@ -49,8 +50,10 @@ type Options struct {
 	Webhook net.Listener
 	// Status, if set, serves /metrics, /healthz and /readyz.
 	Status net.Listener
-	// Store says where snapshots are kept. Run fills in its key and its log. Required.
-	Store storeserver.Config
+	// Store says where snapshots are kept. Run fills in its key and its log. It needs a place,
+	// unless StoreCluster names the StorageCluster that keeps them.
+	Store        storeserver.Config
+	StoreCluster string
 
 	// URL, if set, is published as the address at which members reach Port.
 	URL string
@@ -78,6 +81,7 @@ type replica struct {
 	broker   *server.Broker
 	conn     *nats.Conn
 	tunnels  *tunnel.Switchboard
+	relay    *stores.Relay
 	store    *storeserver.Server
 	explain  workspace.Explainer
 	serving  atomic.Bool
@@ -114,6 +118,8 @@ func (o *Options) validate() error {
 		return errors.New("a hub needs a namespace, a port and a webhook port")
 	case o.URL != "" && (err != nil || public.Scheme != "https" || public.Hostname() == ""):
 		return fmt.Errorf("the hub's URL must look like https://hub.example.com:443, not %q", o.URL)
+	case o.StoreCluster != "" && (o.Store.Dir != "" || o.Store.S3.URL != ""):
+		return errors.New("the snapshot store is in a directory, in S3 or in a StorageCluster, and only in one of them")
 	case o.MemberGrace <= link.HeartbeatInterval:
 		return fmt.Errorf("a member's grace period of %s is no longer than the %s between its heartbeats", o.MemberGrace, link.HeartbeatInterval)
 	default:
@@ -140,9 +146,6 @@ func (r *replica) run(ctx context.Context) error {
 	if err := server.PublishInfo(ctx, direct, r.Namespace, r.URL, r.keys); err != nil {
 		return err
 	}
-	if r.store, err = r.openStore(ctx, direct); err != nil {
-		return err
-	}
 	if r.NATSURL == "" {
 		r.broker, err = server.EmbeddedBroker(r.keys, r.Log.WithName("nats"))
 	} else {
@@ -163,6 +166,12 @@ func (r *replica) run(ctx context.Context) error {
 	}
 	members := join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
 	r.tunnels = tunnel.NewSwitchboard(members, r.registry, r.Log.WithName("tunnel"))
+	r.relay = &stores.Relay{Cache: mgr.GetCache(), Tunnels: r.tunnels, Secrets: &stores.Secrets{
+		Client: mgr.GetClient(), Namespace: r.Namespace, Derive: r.keys.Derive, CA: r.keys.CA, SnapshotsIn: r.StoreCluster,
+	}}
+	if r.store, err = r.openStore(ctx, direct); err != nil {
+		return err
+	}
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
 	events := eventlog.NewRecorder(direct, cmp.Or(r.LeaseIdentity, "berth-hub"), r.Log.WithName("events"))
 	if err := errors.Join(
@@ -209,6 +218,7 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	gateway.RouteBrowsers(routes)
 	routes.Handle("POST "+link.JoinPath, members.Handler())
 	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
+	routes.Handle(stores.RelayRoute, r.relay)
 	routes.Handle(store.Path, r.store)
 	routes.Handle("GET "+tunnel.Path, r.tunnels)
 

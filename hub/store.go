@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/storagekey"
 	"github.com/berth-project/berth/pkg/store"
 	storeserver "github.com/berth-project/berth/pkg/store/server"
+	"github.com/berth-project/berth/pkg/tunnel"
 )
 
 const (
@@ -40,11 +43,18 @@ func (r *replica) openStore(ctx context.Context, c client.Client) (*storeserver.
 	if err := config.Key.Validate(); err != nil {
 		return nil, fmt.Errorf("the Secret %s is damaged; restore it from a backup: %w", name, err)
 	}
+	if r.StoreCluster != "" {
+		config.S3 = r.clusterBucket()
+	}
 	opened, err := storeserver.New(config)
 	if err != nil {
 		return nil, err
 	}
-	switch err := opened.Load(ctx); {
+	// No member has a tunnel yet. A store that has another key refuses this one later, and is not written to.
+	if r.StoreCluster == "" {
+		err = opened.Load(ctx)
+	}
+	switch {
 	case errors.Is(err, store.ErrUnauthorized):
 		return nil, fmt.Errorf("the Secret %s is missing or is another store's; restore it from a backup, or give the hub an empty store: %w", name, err)
 	case err != nil && missing:
@@ -57,4 +67,16 @@ func (r *replica) openStore(ctx context.Context, c client.Client) (*storeserver.
 		}
 	}
 	return opened, r.registry.Register(opened.Collector())
+}
+
+// clusterBucket is in a StorageCluster, whose filer the hub reaches through its member's tunnel.
+func (r *replica) clusterBucket() storeserver.S3 {
+	account := r.relay.Secrets.SnapshotsAccount()
+	return storeserver.S3{
+		URL: "http://" + r.StoreCluster + ".storagecluster/" + storagekey.SnapshotsBucket, Region: storagekey.Region,
+		AccessKeyID: account.ID, SecretAccessKey: account.Secret,
+		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return r.relay.Dial(ctx, r.StoreCluster, tunnel.PortSnapshots)
+		},
+	}
 }

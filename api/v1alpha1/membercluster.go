@@ -7,7 +7,7 @@ import (
 )
 
 // MemberCluster is a cluster that runs workspaces for the hub. Its labels are what a workspace's
-// clusterSelector matches. Deleting it waits until no workspace is placed on it.
+// clusterSelector matches. Deleting it waits until no workspace or StorageCluster is on it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

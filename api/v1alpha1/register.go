@@ -22,6 +22,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&WorkspaceQuota{}, &WorkspaceQuotaList{},
 		&MemberCluster{}, &MemberClusterList{},
 		&LocalStorage{}, &LocalStorageList{},
+		&StorageCluster{}, &StorageClusterList{},
+		&StorageGateway{}, &StorageGatewayList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

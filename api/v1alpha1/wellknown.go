@@ -35,7 +35,9 @@ const (
 	FinalizerWorkspace = "berth.dev/workspace"
 	// FinalizerLocalStorage holds a LocalStorage until every member confirms its removal.
 	FinalizerLocalStorage = "berth.dev/local-storage"
-	// FinalizerMember holds a MemberCluster while workspaces are placed on it.
+	// FinalizerStorage holds a StorageCluster or a StorageGateway until its member confirms its removal.
+	FinalizerStorage = "berth.dev/storage"
+	// FinalizerMember holds a MemberCluster while workspaces or StorageClusters are on it.
 	FinalizerMember = "berth.dev/member"
 )
 
@@ -78,6 +80,7 @@ const (
 	ReasonNoSnapshot       = "NoSnapshot"
 	ReasonTransferFailed   = "TransferFailed"
 	ReasonStoreDamaged     = "StoreDamaged"
+	ReasonBucketNotServed  = "BucketNotServed"
 )
 
 // Reasons of a workspace's Ready condition that its member reports.

@@ -144,6 +144,11 @@ type WorkspacePodTemplate struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=256
 	Env []corev1.EnvVar `json:"env,omitempty"`
+
+	// bucket names one that a StorageCluster grants to the namespace. The main container gets its endpoint
+	// and keys in the AWS_* variables, and the scheduler prefers a member that holds it.
+	// +optional
+	Bucket BucketName `json:"bucket,omitempty"`
 }
 
 // WorkspaceOptions is one pick from each of a kind's menus.

@@ -93,3 +93,18 @@ build_image() {
   say "building $tag"
   log=$(docker build --force-rm -t "$tag" --label "berth.dev/inputs=$inputs" "$@" 2>&1) || die "$log"
 }
+
+# bootstrap VARIANT PACKAGES DIR
+bootstrap() {
+  have mmdebstrap || apt_install mmdebstrap
+  mkdir "$3"
+  mmdebstrap --quiet --variant="$1" --include="$2" bookworm "$3/rootfs.tar"
+}
+
+# import_debian VARIANT PACKAGES TAG
+import_debian() {
+  local name
+  name=debian-$1-$(cksum <<<"$2" | cut -d' ' -f1)
+  cached "$name" bootstrap "$1" "$2"
+  docker import "$cache/$name/rootfs.tar" "$3" >/dev/null
+}

@@ -22,6 +22,10 @@ const (
 	KindNode      Kind = "Node"                          // NodeFacts up
 	// KindLocalStorage has member.AssignedLocalStorageSpec down and LocalStorageFacts up.
 	KindLocalStorage Kind = "LocalStorage"
+	// KindStorageCluster has member.AssignedStorageClusterSpec down and StorageClusterFacts up.
+	KindStorageCluster Kind = "StorageCluster"
+	// KindStorageGateway has member.AssignedStorageGatewaySpec down and StorageGatewayFacts up.
+	KindStorageGateway Kind = "StorageGateway"
 	// KindNodeStorage has NodeStorageFacts up, under the name of each node that offers local volumes.
 	KindNodeStorage Kind = "NodeStorage"
 	// KindActivity has ActivityFacts up, under the name and id of each workspace whose pod has been probed.
@@ -34,12 +38,12 @@ const (
 
 // ItemBody is the body of an item of some kind.
 type ItemBody interface {
-	WorkspaceOrder | Data | ClaimTemplate | member.AssignedLocalStorageSpec
+	WorkspaceOrder | Data | ClaimTemplate | member.AssignedLocalStorageSpec | member.AssignedStorageClusterSpec | member.AssignedStorageGatewaySpec
 }
 
 // ReportBody is the body of a report of some kind.
 type ReportBody interface {
-	WorkspaceFacts | ClaimFacts | NodeFacts | LocalStorageFacts | NodeStorageFacts | ActivityFacts
+	WorkspaceFacts | ClaimFacts | NodeFacts | LocalStorageFacts | NodeStorageFacts | ActivityFacts | StorageClusterFacts | StorageGatewayFacts
 }
 
 // Decode reads the body of an item or a report.

@@ -25,6 +25,17 @@ const (
 	ServiceUse Service = "Use"
 )
 
+// ServiceFiler is a TCP connection to the filer of the StorageCluster that the target's Name gives. Its
+// Port is one of those below.
+const ServiceFiler Service = "Filer"
+
+// The ports of a filer. The first two speak TLS, and the third S3 for the hub's snapshot store.
+const (
+	PortFilerHTTP = "http"
+	PortFilerRPC  = "rpc"
+	PortSnapshots = "snapshots"
+)
+
 // Target is what the hub asks an agent for. It holds no address: the agent finds that in its own
 // assignments. Targets can be compared, and used as map keys.
 type Target struct {

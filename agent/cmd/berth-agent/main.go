@@ -41,6 +41,8 @@ func main() {
 	flag.StringVar(&options.TokenSecret, "token-secret", "berth-join-token", `the Secret whose key "token" holds the join token`)
 	flag.StringVar(&options.Image, "image", "", "Berth's own image, for node daemons, sidecars and clean-up Jobs")
 	flag.StringVar((*string)(&options.ImagePullPolicy), "image-pull-policy", "IfNotPresent", "that image's pull policy")
+	flag.StringVar(&options.StorageImage, "storage-image", "", "the image with SeaweedFS, for StorageClusters that name none")
+	flag.BoolVar(&options.NoStorageClusters, "no-storage-clusters", false, "refuse StorageClusters and their gateways")
 	options.NetworkPolicy.AddFlags(flag.CommandLine)
 	flag.IntVar(&options.TransfersPerNode, "transfers-per-node", 2, "how many homes a node saves or restores in bulk at once")
 	flag.Func("ca-file", "a PEM bundle of further CAs, for a proxy or an ingress on the way to the hub", func(path string) (err error) {

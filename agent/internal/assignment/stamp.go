@@ -30,7 +30,7 @@ type stamp struct {
 }
 
 type content interface {
-	*member.AssignedWorkspaceSpec | *member.AssignedLocalStorageSpec | link.Data
+	*member.AssignedWorkspaceSpec | *member.AssignedLocalStorageSpec | link.Data | storageSpec
 }
 
 // checksum covers the agent's version too, so that after an upgrade the hub sends again any fields

@@ -6,7 +6,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// StorageNamespace is where, on each member, the node daemons of LocalStorages run. It holds no workspace.
+// StorageNamespace is where, on each member, node daemons, stores and their gateways run. It holds no workspace.
 const StorageNamespace = "berth-storage"
 
 // AssignedLocalStorage is a member's copy of the hub's LocalStorage of the same name. The agent writes

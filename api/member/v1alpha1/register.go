@@ -19,6 +19,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&AssignedWorkspace{}, &AssignedWorkspaceList{},
 		&AssignedLocalStorage{}, &AssignedLocalStorageList{},
+		&AssignedStorageCluster{}, &AssignedStorageClusterList{},
+		&AssignedStorageGateway{}, &AssignedStorageGatewayList{},
 		&LocalVolume{}, &LocalVolumeList{},
 		&LocalNode{}, &LocalNodeList{},
 	)

@@ -38,6 +38,13 @@ localStorage:
   # this trusts the agent with the nodes. Turn it off only once no LocalStorage selects this member.
   enabled: true
 
+storageClusters:
+  # Let the agent run StorageClusters and their gateways, in the namespace berth-storage, and label their nodes.
+  # Like localStorage, this trusts it with the nodes. Turn it off only once no StorageCluster names this member.
+  enabled: true
+  # The image with SeaweedFS, for StorageClusters that name none. A change restarts their servers one at a time.
+  image: berth.local/seaweedfs:dev
+
 # The image, which holds both the hub and the agent. Changing it restarts no workspace.
 image: berth.local/berth:dev
 imagePullPolicy: IfNotPresent

@@ -60,6 +60,8 @@ nats:
 store:
   # How long old snapshots and deleted homes are kept.
   retention: 720h
+  # A StorageCluster to keep the snapshots in, instead of a volume or S3. A change does not move them.
+  storageCluster: ""
   volume:
     # The claim berth-hub-store, which outlives the release. It can grow if its class allows.
     size: 100Gi

@@ -23,6 +23,7 @@ func main() {
 	})
 	flag.DurationVar(&options.MemberGrace, "member-grace", hub.DefaultMemberGrace, "how long a member may be silent before its workspaces show Unknown")
 	addStoreFlags(&options.Store)
+	flag.StringVar(&options.StoreCluster, "store-cluster", "", "the StorageCluster that holds the snapshot store")
 	addGatewayFlags(&options.Gateway)
 	operator.Main(func(ctx context.Context, process operator.Process) (err error) {
 		var listen net.ListenConfig

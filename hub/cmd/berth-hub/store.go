@@ -9,7 +9,7 @@ import (
 )
 
 func addStoreFlags(config *server.Config) {
-	flag.StringVar(&config.Dir, "store-dir", "", "the directory that holds the snapshot store; this or --store-s3-url is required")
+	flag.StringVar(&config.Dir, "store-dir", "", "the directory that holds the snapshot store; this, --store-s3-url or --store-cluster is required")
 	flag.StringVar(&config.S3.URL, "store-s3-url", "", "the store's bucket, as https://HOST/BUCKET[/PREFIX], with keys in $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY")
 	flag.StringVar(&config.S3.Region, "store-s3-region", "", "the bucket's region, if the service cannot be asked")
 	flag.Func("store-s3-ca-file", "a PEM bundle of the CAs to trust for --store-s3-url", func(path string) (err error) {

@@ -49,6 +49,8 @@ func NewHandler(c client.Client, live client.Reader, hubNamespace string, delete
 		"/validate/workspacekinds":      validating(s.checkKind),
 		"/validate/workspaceoperations": validating(s.checkOperation),
 		"/validate/workspacequotas":     validating(checkQuota),
+		"/validate/storageclusters":     validating(s.checkStorageCluster),
+		"/validate/storagegateways":     validating(s.checkStorageGateway),
 		"/validate/memberclusters":      validating(checkMember),
 	} {
 		mux.Handle("POST "+path, &webhook.Webhook{Handler: handle})

@@ -191,7 +191,7 @@ func verdictRow(m connect.MemberRow, present string) []string {
 		points float64
 		cause  string
 	}{
-		{s.Preference, "preferred"}, {s.Files, "has its files"}, {s.Image, "has its image"},
+		{s.Preference, "preferred"}, {s.Files, "has its files"}, {s.Bucket, "has its bucket"}, {s.Image, "has its image"},
 		{s.Accelerator, "would take a GPU node"}, {s.NewNode, "needs a new node"}, {s.Reluctance, "tainted PreferNoSchedule"},
 	} {
 		if part.points != 0 {

@@ -40,6 +40,7 @@ type copier struct {
 	live         client.Reader
 	exchange     *delivery.Exchange
 	hubNamespace string
+	supplier     Supplier
 
 	mu sync.Mutex
 	// followers maps each of the hub's objects to its copies.
@@ -47,15 +48,17 @@ type copier struct {
 }
 
 // Setup adds the controllers for Secrets, ConfigMaps and claim templates.
-func Setup(mgr manager.Manager, exchange *delivery.Exchange, hubNamespace string) error {
+func Setup(mgr manager.Manager, exchange *delivery.Exchange, hubNamespace string, supplier Supplier) error {
 	for _, kind := range []link.Kind{link.KindSecret, link.KindConfigMap} {
 		c := &copier{
-			kind: kind, client: mgr.GetClient(), live: mgr.GetAPIReader(), exchange: exchange, hubNamespace: hubNamespace,
+			kind: kind, client: mgr.GetClient(), live: mgr.GetAPIReader(), exchange: exchange, hubNamespace: hubNamespace, supplier: supplier,
 			followers: map[client.ObjectKey]sets.Set[target]{},
 		}
 		err := builder.TypedControllerManagedBy[target](mgr).
 			Named(strings.ToLower(string(kind))+"-copy").
 			WatchesMetadata(link.Data{}.Object(kind), handler.TypedEnqueueRequestsFromMapFunc(c.copiesOf)).
+			Watches(&berth.StorageCluster{}, handler.TypedEnqueueRequestsFromMapFunc(c.allSupplied), builder.WithPredicates(OffersChanged())).
+			Watches(&berth.StorageGateway{}, handler.TypedEnqueueRequestsFromMapFunc(c.allSupplied), builder.WithPredicates(OffersChanged())).
 			WatchesRawSource(wake.Source(func(_ context.Context, queue wake.Queue[target]) {
 				exchange.Subscribe(kind, func(name string, key link.Key) { queue.Add(target{name, key}) })
 			})).
@@ -72,6 +75,8 @@ func (c *copier) Reconcile(ctx context.Context, t target) (reconcile.Result, err
 	view := c.exchange.View(t.Member, t.Key)
 	c.follow(t, view.Wanted)
 	switch {
+	case view.Wanted && c.isSupplied(t.Key):
+		return reconcile.Result{}, c.supply(ctx, t)
 	case view.Wanted:
 		return reconcile.Result{}, c.deliver(ctx, t)
 	case view.Report != nil && !view.Needed:
@@ -124,6 +129,9 @@ func PullSecrets(namespace string, defaults berth.MemberDefaults) []link.Key {
 
 // source returns the hub's object that the copy is made from.
 func (c *copier) source(t target) (source client.ObjectKey, isPullSecret bool) {
+	if c.isSupplied(t.Key) {
+		return supplied, false
+	}
 	if name, found := strings.CutPrefix(t.Key.Name, member.PullSecretName("")); found && c.kind == link.KindSecret {
 		return client.ObjectKey{Namespace: c.hubNamespace, Name: name}, true
 	}
@@ -160,5 +168,9 @@ func (c *copier) follow(t target, wanted bool) {
 func (c *copier) copiesOf(_ context.Context, object client.Object) []target {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.followers[client.ObjectKeyFromObject(object)].UnsortedList()
+	copies := c.followers[client.ObjectKeyFromObject(object)].UnsortedList()
+	if object.GetNamespace() == c.hubNamespace {
+		copies = append(copies, c.followers[supplied].UnsortedList()...)
+	}
+	return copies
 }

@@ -84,7 +84,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 			WorkingDir:               admin.WorkingDir,
 			Lifecycle:                admin.Lifecycle,
 			Env:                      env,
-			EnvFrom:                  admin.EnvFrom,
+			EnvFrom:                  withBucket(admin.EnvFrom, owner.Bucket),
 			Probes:                   admin.Probes,
 			ActivityProbe:            probe,
 			HomePath:                 admin.VolumeMounts.Home,
@@ -208,4 +208,13 @@ func nilIfEmpty[T any](list []T) []T {
 		return nil
 	}
 	return list
+}
+
+// withBucket adds the variables of the workspace's bucket, which beat the kind's other sources.
+func withBucket(sources []corev1.EnvFromSource, bucket berth.BucketName) []corev1.EnvFromSource {
+	if bucket == "" {
+		return sources
+	}
+	secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: member.BucketSecret(bucket)}}
+	return append(slices.Clip(sources), corev1.EnvFromSource{SecretRef: secret})
 }

@@ -5,6 +5,7 @@ package member
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,6 +73,7 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 			},
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { recount(e.Object, q) },
 		}).
+		Watches(&berth.StorageCluster{}, handler.EnqueueRequestsFromMapFunc(runBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(wake.Source(func(_ context.Context, q queue) {
 			exchange.SubscribeHealth(func(name string) { q.Add(request(name)) })
 			exchange.Subscribe(link.KindWorkspace, func(name string, _ link.Key) { r.recounts.add(q, name) })
@@ -83,6 +85,29 @@ func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, ex
 
 func request(name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
+}
+
+func runBy(_ context.Context, object client.Object) []reconcile.Request {
+	store, _ := object.(*berth.StorageCluster)
+	return []reconcile.Request{request(store.Spec.Member)}
+}
+
+// storesOn names the StorageClusters that a member which is leaving still runs.
+func (r *reconciler) storesOn(ctx context.Context, cluster *berth.MemberCluster) (names []string, err error) {
+	if cluster.DeletionTimestamp.IsZero() {
+		return nil, nil
+	}
+	var all berth.StorageClusterList
+	if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing StorageClusters: %w", err)
+	}
+	for i := range all.Items {
+		if all.Items[i].Spec.Member == cluster.Name {
+			names = append(names, all.Items[i].Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 func placedOn(object client.Object) []string {
@@ -132,12 +157,16 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 	if err := r.client.List(ctx, &placed, client.MatchingFields{IndexWorkspacesByMember: cluster.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing workspaces: %w", err)
 	}
+	stores, err := r.storesOn(ctx, cluster)
+	if err != nil {
+		return err
+	}
 
 	if cluster.DeletionTimestamp.IsZero() {
 		if err := operator.SetFinalizer(ctx, r.client, cluster, berth.FinalizerMember, true); err != nil {
 			return err
 		}
-	} else if len(placed.Items) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
+	} else if len(placed.Items)+len(stores) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
 		return r.release(ctx, cluster)
 	}
 	return r.writeStatus(ctx, cluster, nextStatus(cluster, facts{
@@ -145,6 +174,7 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 		health:    r.exchange.Health(cluster.Name),
 		capacity:  r.ledger.Capacity(cluster.Name),
 		placed:    placed.Items,
+		stores:    stores,
 		held:      r.exchange.Reports(cluster.Name, link.KindWorkspace),
 		now:       metav1.Now(),
 	}))

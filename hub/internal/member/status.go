@@ -23,6 +23,7 @@ type facts struct {
 	health    delivery.Health
 	capacity  scheduler.Capacity
 	placed    []berth.Workspace
+	stores    []string
 	held      []*link.Report
 	now       metav1.Time
 }
@@ -65,6 +66,9 @@ func nextStatus(cluster *berth.MemberCluster, f facts) berth.MemberClusterStatus
 
 func readiness(cluster *berth.MemberCluster, f facts) (ready metav1.Condition, known bool) {
 	switch state := f.health.State; {
+	case !cluster.DeletionTimestamp.IsZero() && len(f.placed) == 0 && len(f.stores) > 0:
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: berth.ReasonLeaving, Message: fmt.Sprintf(
+			"Leaving once StorageCluster %q is deleted; if the cluster is gone, run `berth leave %s --abandon`", f.stores[0], cluster.Name)}, true
 	case !cluster.DeletionTimestamp.IsZero():
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: berth.ReasonLeaving, Message: fmt.Sprintf(
 			"Leaving once its %d workspaces are deleted; if the cluster is gone, run `berth leave %s --abandon`", len(f.placed), cluster.Name)}, true

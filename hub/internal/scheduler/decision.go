@@ -22,6 +22,7 @@ const (
 	KindNotOffered     Cause = "KindNotOffered"
 	SizeNotOffered     Cause = "SizeNotOffered"
 	ClaimElsewhere     Cause = "ClaimElsewhere"
+	BucketElsewhere    Cause = "BucketElsewhere"
 	Leaving            Cause = "Leaving"
 	NotReady           Cause = "NotReady"
 	Cordoned           Cause = "Cordoned"

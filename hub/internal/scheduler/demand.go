@@ -52,6 +52,7 @@ type Demand struct {
 	// FilesOn lists the members that hold a copy of its home, and NameTakenOn those that hold another
 	// workspace of the same name.
 	FilesOn, NameTakenOn []string
+	Bucket               Bucket
 
 	// Stay, if set, asks for room on the member that the workspace is on, whatever rules that has for new ones.
 	Stay *berth.MemberCluster
@@ -65,6 +66,14 @@ type Demand struct {
 	Class string
 	// Shape, if set, is the same for demands that differ in nothing but their namespace.
 	Shape string
+}
+
+// Bucket is the one that a workspace names, and where it is.
+type Bucket struct {
+	Name string
+	On   []string
+	// OnlyThere is true if other members cannot reach it.
+	OnlyThere bool
 }
 
 // HomeSize returns the bytes that a home counts for on a member.

@@ -11,9 +11,10 @@ import (
 
 // Each penalty outweighs all the points, and the penalties below it together.
 const (
-	loadPoints  = 100
-	filesPoints = 100
-	imagePoints = 10
+	loadPoints   = 100
+	filesPoints  = 100
+	bucketPoints = 100
+	imagePoints  = 10
 
 	acceleratorPenalty = -1000
 	newNodePenalty     = -2000
@@ -24,8 +25,8 @@ const (
 type Score struct {
 	// Load is how empty the member is or, when packing, how full.
 	Load float64
-	// Preference is the weight that the policy gives it. Files and Image are for what it has already.
-	Preference, Files, Image float64
+	// Preference is the weight that the policy gives it. Files, Bucket and Image are for what it has already.
+	Preference, Files, Bucket, Image float64
 	// Accelerator is for a GPU node that the workspace has no use for, NewNode for one that is yet to be
 	// added, and Reluctance for a PreferNoSchedule taint on the member.
 	Accelerator, NewNode, Reluctance float64
@@ -33,7 +34,7 @@ type Score struct {
 
 // Total sums the parts.
 func (s Score) Total() float64 {
-	return s.Load + s.Preference + s.Files + s.Image + s.Accelerator + s.NewNode + s.Reluctance
+	return s.Load + s.Preference + s.Files + s.Bucket + s.Image + s.Accelerator + s.NewNode + s.Reluctance
 }
 
 // memberScore needs no look at nodes. Those can only add penalties, so it is the most that the member can get.
@@ -47,6 +48,9 @@ func (n *need) memberScore(cluster *berth.MemberCluster, a *account) (score Scor
 	}
 	if slices.Contains(n.FilesOn, cluster.Name) {
 		score.Files = filesPoints
+	}
+	if slices.Contains(n.Bucket.On, cluster.Name) {
+		score.Bucket = bucketPoints
 	}
 	if a.images[n.image] > 0 {
 		score.Image = imagePoints

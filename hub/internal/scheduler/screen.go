@@ -98,6 +98,8 @@ func (n *need) screen(c Candidate, a *account) Cause {
 		return cause
 	case n.tiedElsewhere(cluster.Name) != nil:
 		return ClaimElsewhere
+	case n.Bucket.OnlyThere && !slices.Contains(n.Bucket.On, cluster.Name):
+		return BucketElsewhere
 	case !cluster.DeletionTimestamp.IsZero():
 		return Leaving
 	case !c.Connected:
@@ -132,6 +134,8 @@ func (n *need) word(cause Cause, cluster *berth.MemberCluster) Rejection {
 	case ClaimElsewhere:
 		tie := n.tiedElsewhere(cluster.Name)
 		detail = fmt.Sprintf("claim %q is on %s", tie.Claim, listed(slices.Sorted(maps.Keys(tie.Members))))
+	case BucketElsewhere:
+		detail = fmt.Sprintf("bucket %q is on %s, and its S3 gateway has no spec.service for other members", n.Bucket.Name, listed(n.Bucket.On))
 	case Leaving:
 		detail = "it is leaving the fleet"
 	case NotReady:

@@ -53,7 +53,7 @@ func (r *reconciler) demand(ctx context.Context, p *plan) (*scheduler.Demand, []
 	}
 	templates, err := r.tieClaims(ctx, p, demand)
 	demand.Volumes = r.volumes(p, templates)
-	return demand, templates, err
+	return demand, templates, cmp.Or(err, r.findBucket(ctx, p, demand))
 }
 
 // addCopies tells a demand for another member which ones hold the workspace's files, or its name.
@@ -83,6 +83,7 @@ func classify(p *plan, demand *scheduler.Demand) {
 		Storage     *berth.WorkspaceStorage
 		Ties        []scheduler.Tie
 		Claims      []string
+		Bucket      scheduler.Bucket
 		NameTakenOn []string
 		Only, Stay  string
 		Except      []string
@@ -91,7 +92,7 @@ func classify(p *plan, demand *scheduler.Demand) {
 		Reserved             corev1.ResourceList
 	}{
 		Kind: p.kindVersion, Options: p.workspace.Spec.PodTemplate.Options,
-		Policy: demand.Policy, Storage: p.workspace.Spec.Storage, Ties: demand.Ties, Claims: claimsOf(p),
+		Policy: demand.Policy, Storage: p.workspace.Spec.Storage, Ties: demand.Ties, Claims: claimsOf(p), Bucket: demand.Bucket,
 		NameTakenOn: demand.NameTakenOn, Only: demand.Only, Except: demand.Except,
 	}
 	if demand.NewHome != nil && demand.NewHome.Size == nil {

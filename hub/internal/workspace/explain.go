@@ -67,7 +67,7 @@ func memberRows(verdicts []scheduler.Verdict) []connect.MemberRow {
 		rows[i] = connect.MemberRow{Name: v.Member, Node: v.Node, NodePool: v.NodePool, Reason: string(v.Cause), Message: v.Detail}
 		if s := v.Score; v.Cause == "" {
 			rows[i].Score = &connect.Score{
-				Total: math.Round(s.Total()), Load: math.Round(s.Load), Preference: s.Preference, Files: s.Files, Image: s.Image,
+				Total: math.Round(s.Total()), Load: math.Round(s.Load), Preference: s.Preference, Files: s.Files, Bucket: s.Bucket, Image: s.Image,
 				Accelerator: s.Accelerator, NewNode: s.NewNode, Reluctance: s.Reluctance,
 			}
 		}

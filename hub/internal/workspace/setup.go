@@ -20,6 +20,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
+	"github.com/berth-project/berth/hub/internal/dependency"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
@@ -93,6 +94,8 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, 
 		Watches(&berth.WorkspaceOperation{}, handler.EnqueueRequestsFromMapFunc(operated)).
 		Watches(&berth.WorkspaceQuota{}, handler.EnqueueRequestsFromMapFunc(r.limitedBy), specOrLabels).
 		Watches(&berth.MemberCluster{}, onFleetChange, builder.WithPredicates(predicate.Funcs{UpdateFunc: changesRoster})).
+		Watches(&berth.StorageCluster{}, callWaiting, builder.WithPredicates(dependency.OffersChanged())).
+		Watches(&berth.StorageGateway{}, callWaiting, builder.WithPredicates(dependency.OffersChanged())).
 		Watches(&corev1.Namespace{}, callWaiting).
 		Watches(&corev1.PersistentVolumeClaim{}, callWaiting).
 		WatchesRawSource(wake.Source(r.subscribe)).

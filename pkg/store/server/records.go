@@ -154,3 +154,16 @@ func (s *Server) Discard(ctx context.Context, id string) error {
 	})
 	return err
 }
+
+// Count returns the number of homes, with those that are deleted but not yet erased.
+func (s *Server) Count(ctx context.Context) (count int, err error) {
+	if err := s.Load(ctx); err != nil {
+		return 0, err
+	}
+	for _, h := range s.allHomes() {
+		if _, err := s.Get(ctx, h.id); !errors.Is(err, store.ErrNotFound) {
+			count++
+		}
+	}
+	return count, nil
+}

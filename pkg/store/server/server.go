@@ -7,8 +7,10 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -60,6 +62,8 @@ type S3 struct {
 	AccessKeyID, SecretAccessKey string
 	// CAs, in PEM, replace the system's authorities.
 	CAs []byte
+	// Dial, if set, makes every connection, with no proxy.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Server is a store. Its errors are [store.Error]s.

@@ -175,7 +175,7 @@ func ownLimits(cpu, memory string) corev1.ResourceList {
 func ownContainer(ws *member.AssignedWorkspace, image OwnImage, user int64, args ...string) corev1.Container {
 	own := cmp.Or(ws.Spec.Template.ContainerSecurityContext.DeepCopy(), &corev1.SecurityContext{})
 	return corev1.Container{
-		Image:           mirrored(image.Name, ws.Spec.Defaults.RegistryMirror),
+		Image:           Mirrored(image.Name, ws.Spec.Defaults.RegistryMirror),
 		ImagePullPolicy: cmp.Or(image.PullPolicy, corev1.PullIfNotPresent),
 		Command:         append([]string{agentBinary}, args...),
 		VolumeMounts:    []corev1.VolumeMount{{Name: member.HomeVolume, MountPath: homesPath + "/" + ws.Name, SubPath: ws.Name}},

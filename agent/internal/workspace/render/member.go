@@ -16,13 +16,13 @@ func applyMemberDefaults(spec *corev1.PodSpec, defaults *berth.MemberDefaults) {
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			c := &containers[i]
-			c.Image = mirrored(c.Image, defaults.RegistryMirror)
+			c.Image = Mirrored(c.Image, defaults.RegistryMirror)
 			c.Env = withMemberEnv(c.Env, defaults.Env)
 		}
 	}
 	for i := range spec.Volumes {
 		if image := spec.Volumes[i].Image; image != nil {
-			image.Reference = mirrored(image.Reference, defaults.RegistryMirror)
+			image.Reference = Mirrored(image.Reference, defaults.RegistryMirror)
 		}
 	}
 	for _, source := range defaults.ImagePullSecrets {
@@ -45,8 +45,8 @@ func withMemberEnv(own []corev1.EnvVar, defaults []berth.MemberEnvVar) []corev1.
 	return append(env, own...)
 }
 
-// mirrored replaces an image's registry. It leaves a malformed reference for the kubelet to report.
-func mirrored(image, mirror string) string {
+// Mirrored replaces an image's registry. It leaves a malformed reference for the kubelet to report.
+func Mirrored(image, mirror string) string {
 	if mirror == "" || strings.HasPrefix(image, mirror+"/") {
 		return image
 	}

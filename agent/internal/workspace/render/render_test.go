@@ -254,8 +254,8 @@ func TestMirrored(t *testing.T) {
 		mirror + "d/a":                    mirror + "/cached/a",
 		"Not An Image":                    "Not An Image",
 	} {
-		if got := mirrored(image, mirror); got != want {
-			t.Errorf("mirrored(%q) = %q, want %q", image, got, want)
+		if got := Mirrored(image, mirror); got != want {
+			t.Errorf("Mirrored(%q) = %q, want %q", image, got, want)
 		}
 	}
 }

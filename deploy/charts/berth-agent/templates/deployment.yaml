@@ -39,6 +39,10 @@ spec:
             - {{ print "--image=" .Values.image | quote }}
             - --transfers-per-node={{ .Values.transfersPerNode }}
             - --image-pull-policy={{ .Values.imagePullPolicy }}
+            - {{ print "--storage-image=" .Values.storageClusters.image | quote }}
+            {{- if not .Values.storageClusters.enabled }}
+            - --no-storage-clusters
+            {{- end }}
             {{- if not .Values.networkPolicy.enabled }}
             - --no-network-policy
             {{- end }}

@@ -1,18 +1,6 @@
 {{- if .Values.localStorage.enabled }}
 # The node daemons and their rights outlive the release: they mount volumes again after a node restarts.
 apiVersion: v1
-kind: Namespace
-metadata:
-  name: berth-storage
-  annotations: {helm.sh/resource-policy: keep}
-  labels:
-    {{- include "berth-agent.labels" . | nindent 4 }}
-    berth.dev/managed: "true"
-    pod-security.kubernetes.io/enforce: privileged
-    pod-security.kubernetes.io/audit: privileged
-    pod-security.kubernetes.io/warn: privileged
----
-apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: berth-node

@@ -69,13 +69,13 @@ rules:
   - apiGroups: [member.berth.dev]
     resources: [assignedworkspaces/status, assignedworkspaces/finalizers]
     verbs: [update, patch]
-  # Enough to say why a LocalStorage does not run. The role berth-agent-local-storage lets it run.
+  # Enough to say why a LocalStorage or a store does not run. Other roles let them run.
   - apiGroups: [member.berth.dev]
-    resources: [assignedlocalstorages]
+    resources: [assignedlocalstorages, assignedstorageclusters, assignedstoragegateways]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [member.berth.dev]
-    resources: [assignedlocalstorages/status]
-    verbs: [patch]
+    resources: [assignedlocalstorages/status, assignedstorageclusters/status, assignedstoragegateways/status]
+    verbs: [update, patch]
   - apiGroups: [member.berth.dev]
     resources: [localvolumes, localnodes]
     verbs: [get, list, watch]

@@ -54,7 +54,7 @@ spec:
       openAPIV3Schema:
         description: |-
           MemberCluster is a cluster that runs workspaces for the hub. Its labels are what a workspace's
-          clusterSelector matches. Deleting it waits until no workspace is placed on it.
+          clusterSelector matches. Deleting it waits until no workspace or StorageCluster is on it.
         properties:
           apiVersion:
             description: |-

@@ -301,6 +301,20 @@ spec:
                 description: podTemplate holds the owner's choices for the pod. Changing
                   it replaces a running pod.
                 properties:
+                  bucket:
+                    description: |-
+                      bucket names one that a StorageCluster grants to the namespace. The main container gets its endpoint
+                      and keys in the AWS_* variables, and the scheduler prefers a member that holds it.
+                    maxLength: 63
+                    minLength: 3
+                    pattern: ^[a-z0-9][-a-z0-9]*[a-z0-9]$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: this bucket name is reserved
+                      rule: '!self.startsWith(''berth-'') && !self.startsWith(''xn--'')
+                        && !self.endsWith(''-s3alias'') && !(self in [''buckets'',
+                        ''namespaces'', ''tables'', ''tag'', ''get-table'', ''status'',
+                        ''healthz''])'
                   env:
                     description: |-
                       env adds variables to the main container. Values are not templates. A name that the kind's

@@ -61,6 +61,8 @@ spec:
             {{- if $s3.caBundle }}
             - --store-s3-ca-file=/etc/berth/store/ca.crt
             {{- end }}
+            {{- else if .Values.store.storageCluster }}
+            - --store-cluster={{ .Values.store.storageCluster }}
             {{- else }}
             - --store-dir=/var/lib/berth/store
             {{- end }}
@@ -81,9 +83,9 @@ spec:
             - {name: metrics, containerPort: 8080}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
-            {{- if not $s3.url }}
+            {{- if not (or $s3.url .Values.store.storageCluster) }}
             - {name: store, mountPath: /var/lib/berth}
-            {{- else if $s3.caBundle }}
+            {{- else if and $s3.url $s3.caBundle }}
             - {name: store-ca, mountPath: /etc/berth/store, readOnly: true}
             {{- end }}
             {{- include "berth-hub.gateway.mounts" . | trim | nindent 12 }}
@@ -93,11 +95,11 @@ spec:
       volumes:
         - name: tmp
           emptyDir: {}
-        {{- if not $s3.url }}
+        {{- if not (or $s3.url .Values.store.storageCluster) }}
         - name: store
           persistentVolumeClaim:
             claimName: {{ .Values.store.volume.existingClaim | default "berth-hub-store" | quote }}
-        {{- else if $s3.caBundle }}
+        {{- else if and $s3.url $s3.caBundle }}
         - name: store-ca
           configMap: {name: berth-hub-store-ca}
         {{- end }}

@@ -8,7 +8,7 @@ kind: Role
 metadata:
   {{- include "berth-hub.metadata" . | nindent 2 }}
 rules:
-  # The hub's keys, and each member's key and invitation.
+  # The hub's keys, and each member's key and invitation, and the secrets of stores and gateways.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, update, delete]
@@ -32,14 +32,15 @@ metadata:
     {{- include "berth-hub.labels" . | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspacekinds, workspaceoperations, workspacequotas, memberclusters, localstorages]
+    resources: [workspaces, workspacekinds, workspaceoperations, workspacequotas, memberclusters, localstorages, storageclusters, storagegateways]
     verbs: [get, list, watch]
   # Finalizers and option redirects.
   - apiGroups: [berth.dev]
-    resources: [workspaces, memberclusters, localstorages]
+    resources: [workspaces, memberclusters, localstorages, storageclusters, storagegateways]
     verbs: [update, patch]
   - apiGroups: [berth.dev]
-    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, workspacequotas/status, memberclusters/status, localstorages/status]
+    resources: [workspaces/status, workspacekinds/status, workspaceoperations/status, workspacequotas/status, memberclusters/status, localstorages/status,
+      storageclusters/status, storagegateways/status]
     verbs: [update, patch]
   # The policy berth-workspace-owner lets only owners and admins change a workspace.
   - apiGroups: [berth.dev]

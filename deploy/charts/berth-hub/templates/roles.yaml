@@ -7,7 +7,7 @@ metadata:
     {{- include "berth-hub.labels" . | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspacekinds, memberclusters, localstorages]
+    resources: [workspacekinds, memberclusters, localstorages, storageclusters, storagegateways]
     verbs: [get, list, watch]
 ---
 # Apart from berth-admin, so that a team's own admin cannot raise the team's limits.
@@ -31,7 +31,7 @@ metadata:
     {{- include "berth-hub.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspaceoperations, workspacequotas, workspacekinds, memberclusters, localstorages]
+    resources: [workspaces, workspaceoperations, workspacequotas, workspacekinds, memberclusters, localstorages, storageclusters, storagegateways]
     verbs: [get, list, watch]
   - apiGroups: [connect.berth.dev]
     resources: [workspaces/explanation]
@@ -56,7 +56,7 @@ rules:
     resources: [workspaces]
     verbs: [administer]
   - apiGroups: [berth.dev]
-    resources: [workspaces, workspaceoperations, workspacekinds, memberclusters, localstorages]
+    resources: [workspaces, workspaceoperations, workspacekinds, memberclusters, localstorages, storageclusters, storagegateways]
     verbs: [create, update, patch, delete, deletecollection]
   {{- end }}
 {{- end }}

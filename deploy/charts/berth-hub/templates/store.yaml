@@ -2,7 +2,10 @@
 {{- if and $store.s3.url (not $store.s3.secretName) }}
 {{- fail "store.s3.url needs store.s3.secretName, a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" }}
 {{- end }}
-{{- if not (or $store.s3.url $store.volume.existingClaim) }}
+{{- if and $store.s3.url $store.storageCluster }}
+{{- fail "set either store.s3.url or store.storageCluster" }}
+{{- end }}
+{{- if not (or $store.s3.url $store.storageCluster $store.volume.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

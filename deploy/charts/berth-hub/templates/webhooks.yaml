@@ -152,3 +152,43 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
+  - name: storageclusters.validate.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: berth-hub-webhook
+        namespace: {{ printf "%q" .Release.Namespace }}
+        port: 443
+        path: /validate/storageclusters
+    rules:
+      - apiGroups: [berth.dev]
+        apiVersions: [v1alpha1]
+        resources: [storageclusters]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    matchConditions:
+      - name: spec-changes
+        expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
+  - name: storagegateways.validate.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: berth-hub-webhook
+        namespace: {{ printf "%q" .Release.Namespace }}
+        port: 443
+        path: /validate/storagegateways
+    rules:
+      - apiGroups: [berth.dev]
+        apiVersions: [v1alpha1]
+        resources: [storagegateways]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    matchConditions:
+      - name: spec-changes
+        expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec

@@ -58,6 +58,7 @@ type Score struct {
 	Load        float64 `json:"load"`
 	Preference  float64 `json:"preference,omitempty"`
 	Files       float64 `json:"files,omitempty"`
+	Bucket      float64 `json:"bucket,omitempty"`
 	Image       float64 `json:"image,omitempty"`
 	Accelerator float64 `json:"accelerator,omitempty"`
 	NewNode     float64 `json:"newNode,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -29,6 +30,7 @@ type S3Config struct {
 	URL, Region                  string
 	AccessKeyID, SecretAccessKey string
 	CAs                          []byte
+	Dial                         func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // S3 is a Backend in a bucket.
@@ -56,6 +58,9 @@ func NewS3(config S3Config) (*S3, error) {
 	transport, err := minio.DefaultTransport(secure)
 	if err != nil {
 		return nil, err
+	}
+	if config.Dial != nil {
+		transport.Proxy, transport.DialContext = nil, config.Dial
 	}
 	if secure && len(config.CAs) > 0 {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
