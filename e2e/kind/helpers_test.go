@@ -33,6 +33,11 @@ func must(t *testing.T, err error) {
 // eventually polls until check passes. It also works in a cleanup, where the test's context has ended.
 func eventually(t *testing.T, what string, check func(context.Context) error) {
 	t.Helper()
+	eventuallyWithin(t, patience, what, check)
+}
+
+func eventuallyWithin(t *testing.T, patience time.Duration, what string, check func(context.Context) error) {
+	t.Helper()
 	var last error
 	ctx := context.WithoutCancel(t.Context())
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {

@@ -64,6 +64,7 @@ func TestBerth(t *testing.T) {
 		{"Kubelet", s.testKubelet},
 		{"People", s.testPeople},
 		{"Outages", s.testOutages},
+		{"Store", s.testStore},
 		// Last, since a node that restarts forgets the blocked paths.
 		{"Storage", s.testStorage},
 	})

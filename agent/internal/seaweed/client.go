@@ -170,6 +170,26 @@ func (c Client) EnsureBucket(ctx context.Context, filer, bucket string) error {
 	return err
 }
 
+// RemoveEmpty removes the directories below one that have no files. It stops at the first file.
+func (c Client) RemoveEmpty(ctx context.Context, filer, directory string) error {
+	for {
+		entries, err := c.List(ctx, filer, directory, "", 1)
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		first := entries[0]
+		if !first.Mode.IsDir() {
+			return fs.ErrExist
+		}
+		if err := c.RemoveEmpty(ctx, filer, first.FullPath); err != nil {
+			return err
+		}
+		if _, err := c.Ask(ctx, Call{Method: http.MethodDelete, Server: filer, Path: first.FullPath, Query: url.Values{"recursive": {"false"}}}); err != nil {
+			return err
+		}
+	}
+}
+
 // LinkStatusPath is where a SiteLink serves its [LinkStatus].
 const LinkStatusPath = "/status"
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"path"
 	"strconv"
 	"time"
 
@@ -150,5 +151,8 @@ func (p *pod) swift(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.serveClients(ctx, swift.New(swift.Config{S3: *s3, Account: account, Bucket: p.Gateway.Bucket, Scratch: p.Scratch, Now: time.Now}))
+	tidy := func(ctx context.Context, bucket string) error {
+		return p.client.RemoveEmpty(ctx, p.Filer, path.Join(seaweed.BucketsPath, bucket))
+	}
+	return p.serveClients(ctx, swift.New(swift.Config{S3: *s3, Account: account, Bucket: p.Gateway.Bucket, Scratch: p.Scratch, Tidy: tidy, Now: time.Now}))
 }

@@ -32,8 +32,8 @@ const (
 
 // What filer.sync logs once all changes up to a time are done with, and when it gives up on one.
 var (
-	progressLine = regexp.MustCompile(`^I[^\]]* filer_sync\.go:\d+\]? sync \S+ to \S+ progressed to (\S+ \S+ \S+ \S+)`)
-	failureLine  = regexp.MustCompile(`^E[^\]]* filer_sync_jobs\.go:\d+\]? process `)
+	progressLine = regexp.MustCompile(`^I\d+ \S+ filer_sync\.go:\d+ sync \S+ to \S+ progressed to (\S+ \S+ \S+ \S+)`)
+	failureLine  = regexp.MustCompile(`^E\d+ \S+ filer_sync_jobs\.go:\d+ process `)
 )
 
 // direction copies one way.

@@ -90,6 +90,7 @@ func (g *gateway) serveContainer(w http.ResponseWriter, r *http.Request, contain
 	case r.Method == http.MethodPost:
 		err = g.changeMetadata(r, container)
 	case r.Method == http.MethodDelete:
+		_ = g.Tidy(ctx, container) // if anything is left, S3 says so
 		err = g.S3.RemoveBucket(ctx, container)
 	default:
 		return refuse(http.StatusMethodNotAllowed, "a container takes GET, HEAD, PUT, POST and DELETE")

@@ -3,6 +3,7 @@
 package swift
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +33,9 @@ type Config struct {
 	Bucket string
 	// Scratch holds uploads of unknown size until they end.
 	Scratch string
-	Now     func() time.Time
+	// Tidy removes the empty directories that deleted objects leave for some minutes, and that keep a bucket from going.
+	Tidy func(ctx context.Context, bucket string) error
+	Now  func() time.Time
 }
 
 type gateway struct{ Config }
