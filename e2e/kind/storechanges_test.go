@@ -29,6 +29,7 @@ func (st *store) testTheRest(t *testing.T) {
 		t.Run("EraseDevice", func(t *testing.T) { st.eraseDevice(t, device) })
 	}
 	t.Run("Nodes", st.testNodes)
+	t.Run("Snapshots", st.testSnapshots)
 }
 
 func (st *store) testImage(t *testing.T) {
@@ -138,5 +139,32 @@ spec: {member: east, reclaimPolicy: Delete, masters: 3, disks: {directories: [%s
 	s3.put(t, "data", "later", st.large)
 	cluster := named(&berth.StorageCluster{}, name)
 	must(t, errors.Join(st.clients[hub].Delete(t.Context(), named(&berth.StorageGateway{}, name)), st.clients[hub].Delete(t.Context(), cluster)))
+	st.awaitGone(t, cluster)
+}
+
+// testSnapshots has a store on claims hold the hub's snapshots, and moves a home through it.
+func (st *store) testSnapshots(t *testing.T) {
+	const name, claim = "vault", "{claim: {storageClassName: " + homesClass + ", size: 2Gi}}"
+	st.offerHomes(t)
+	m := st.newTeamWithClaims(t)
+	st.apply(t, "kind: StorageCluster\nmetadata: {name: %s}\nspec: {member: east, reclaimPolicy: Delete, nodes: [{name: %s}], disks: %s, metadata: %[3]s}", name, st.Worker(east), claim)
+	must(t, st.Install(t.Context(), "--set-string", "store.storageCluster="+name))
+	st.awaitCluster(t, name, berth.StorageCreated, "")
+
+	m.place(t, "traveller", "shell", east, "storage: {type: Async, storageClassName: "+homesClass+", size: 64Mi}")
+	m.wantOutput(t, m.await(t, "traveller", berth.WorkspaceRunning), "echo thesis >notes", "")
+	m.edit(t, "traveller", `{"spec": {"placement": {"cluster": null}}}`)
+	m.berth(t, "move", "traveller", "--to", west)
+	w := m.await(t, "traveller", berth.WorkspaceRunning, onlyOn(west))
+	m.wantOutput(t, w, "cat notes", "thesis")
+	if onHub, err := onNode(t.Context(), st.Node(hub), `find "$1" -path "*$2*"`, kindstack.StoreDir, w.Status.ID); err != nil || onHub != "" {
+		t.Errorf("the hub's volume has %q of it (%v)", onHub, err)
+	}
+
+	cluster := named(&berth.StorageCluster{}, name)
+	must(t, st.clients[hub].Delete(t.Context(), cluster))
+	st.awaitCluster(t, name, berth.StorageDeleting, "the snapshots of 1 homes")
+	m.deleteWorkspaces(t)
+	must(t, st.Install(t.Context(), "--set-string", "store.storageCluster="))
 	st.awaitGone(t, cluster)
 }
