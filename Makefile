@@ -101,7 +101,7 @@ bench: build ## Measure Berth on envtest clusters
 	$(WITH_ENVTEST) go run ./e2e/bench $(BENCHFLAGS)
 
 .PHONY: demo
-demo: build images ## Start a hub and two members on kind, with a JupyterLab
+demo: build images storage-image ## Start a hub and two members on kind, with a JupyterLab
 	$(WITH_KIND) go run ./e2e/demo up
 
 .PHONY: demo-down

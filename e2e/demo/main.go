@@ -61,6 +61,11 @@ Its home is Async, as is that of VS Code: it has snapshots, and follows it to th
   berth snapshots notebook
   berth create editor --kind codeserver && berth open editor
 
+Run a distributed store on east, with an S3 gateway and a bucket for this namespace:
+
+  kubectl apply -f deploy/samples/storagecluster.yaml
+  kubectl get storageclusters,storagegateways
+
 Remove the clusters with: make demo-down
 `
 
@@ -97,7 +102,7 @@ func up(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, member := range members {
 		group.Go(func() error {
-			return stack.Cluster(member).LoadImages(groupCtx, kindstack.JupyterLabImage, kindstack.CodeServerImage)
+			return stack.Cluster(member).LoadImages(groupCtx, kindstack.JupyterLabImage, kindstack.CodeServerImage, kindstack.StorageImage)
 		})
 	}
 	group.Go(func() error { return installBerth(groupCtx, stack, members) })

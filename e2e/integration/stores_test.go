@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -153,4 +154,21 @@ func TestAnAgentChangesNothingOfANodeButItsStoresLabels(t *testing.T) {
 			return nil
 		})
 	}
+}
+
+func TestAMemberDoesNotLeaveWithAStore(t *testing.T) {
+	s := newScenario(t)
+	s.must(hub.Offer(s.ctx, spare))
+	s.startSpare()
+	s.must(hub.AwaitReady(s.ctx, spare.Name))
+	store := newStore("anchor", spare, berth.StorageDisks{Directories: []berth.HostPath{"/data"}})
+	store.Spec.AllNodes, store.Spec.Nodes = false, []berth.StorageNode{{Name: "slip"}}
+	s.add(store)
+	s.awaitStore(store, berth.StorageError, `no node "slip"`)
+	s.must(hub.Client.Delete(s.ctx, s.member(spare.Name)))
+	s.awaitMember(spare.Name, "it to say that it waits", func(c *berth.MemberCluster) bool {
+		return strings.Contains(meta.FindStatusCondition(c.Status.Conditions, berth.ConditionReady).Message, `StorageCluster "anchor" is deleted`)
+	})
+	s.must(hub.Client.Delete(s.ctx, store))
+	s.awaitGone(hub.Client, client.ObjectKey{Name: spare.Name}, &berth.MemberCluster{})
 }

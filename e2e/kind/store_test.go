@@ -33,9 +33,8 @@ import (
 var full = flag.Bool("full", false, "also test the store's other gateways, and changes to its nodes")
 
 const (
-	storageImage = "berth.local/seaweedfs:dev"
-	storeName    = "main"
-	storeRoot    = "/var/lib/store"
+	storeName = "main"
+	storeRoot = "/var/lib/store"
 )
 
 // store is a StorageCluster on east's two nodes, with its S3 gateway.
@@ -49,7 +48,7 @@ type store struct {
 
 func (s *suite) testStore(t *testing.T) {
 	must(t, s.cordonWorker(t.Context(), false))
-	must(t, s.Cluster(east).LoadImages(t.Context(), storageImage))
+	must(t, s.Cluster(east).LoadImages(t.Context(), kindstack.StorageImage))
 	st := &store{team: s.newTeam(t), large: make([]byte, 11<<20)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(st.large)
 	if !t.Run("Create", st.create) || !t.Run("S3", st.testS3) {

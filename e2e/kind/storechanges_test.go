@@ -22,7 +22,7 @@ const farStore = "far"
 
 func (st *store) testTheRest(t *testing.T) {
 	runSteps(t, []step{{"NFS", st.testNFS}, {"S3X", st.testS3X}, {"ISCSI", st.testISCSI}, {"Swift", st.testSwift}, {"Image", st.testImage}})
-	must(t, st.Cluster(west).LoadImages(t.Context(), storageImage))
+	must(t, st.Cluster(west).LoadImages(t.Context(), kindstack.StorageImage))
 	device := st.loopDevice(t)
 	if t.Run("Device", func(t *testing.T) { st.createOnDevice(t, device) }) {
 		t.Run("SiteLink", st.testSiteLink)
@@ -33,9 +33,9 @@ func (st *store) testTheRest(t *testing.T) {
 }
 
 func (st *store) testImage(t *testing.T) {
-	const next = storageImage + "-next"
+	const next = kindstack.StorageImage + "-next"
 	for _, node := range []string{st.Node(east), st.Worker(east)} {
-		_, err := onNode(t.Context(), node, `ctr --namespace k8s.io images tag --force "$1" "$2"`, storageImage, next)
+		_, err := onNode(t.Context(), node, `ctr --namespace k8s.io images tag --force "$1" "$2"`, kindstack.StorageImage, next)
 		must(t, err)
 	}
 	must(t, st.patch(t.Context(), hub, named(&berth.StorageCluster{}, storeName), `{"spec": {"image": "`+next+`"}}`))

@@ -37,10 +37,10 @@ func due(all []standing) (parts []*part) {
 	for _, s := range all {
 		switch {
 		case s.applied():
-		case quiet:
-			return []*part{s.part}
 		case s.set == nil || !storagepod.Serves(s.pod) || s.set.Spec.Template.Annotations[storagepod.AnnotationKey] != s.Annotations[storagepod.AnnotationKey]:
 			parts = append(parts, s.part)
+		case quiet:
+			return []*part{s.part}
 		}
 	}
 	return parts

@@ -32,6 +32,9 @@ const (
 	CodeServerImage = "berth.local/codeserver:dev"
 )
 
+// StorageImage is the one with SeaweedFS, which make storage-image builds.
+const StorageImage = "berth.local/seaweedfs:dev"
+
 // HubPort is the NodePort that members dial. Browsers reach it at a port of this machine.
 const HubPort = 30443
 

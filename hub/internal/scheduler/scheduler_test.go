@@ -80,6 +80,11 @@ func TestRejections(t *testing.T) {
 			func(w *world) { w.Ties = []Tie{{"home", map[string]*corev1.NodeSelector{"west": nil}}} },
 			Rejection{ClaimElsewhere, `claim "home" is on west`},
 		},
+		"a bucket that other members reach": {change: func(w *world) { w.Bucket = Bucket{Name: "data", On: []string{"west"}} }},
+		"a bucket that only its member reaches": {
+			func(w *world) { w.Bucket = Bucket{Name: "data", On: []string{"west"}, OnlyThere: true} },
+			Rejection{BucketElsewhere, `bucket "data" is on west, and its S3 gateway has no spec.service for other members`},
+		},
 		"a kind's limit": {
 			func(w *world) { w.KindClusters = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}} },
 			Rejection{KindNotOffered, "its labels do not match the kind's scheduling.clusterSelector"},

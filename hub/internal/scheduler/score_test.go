@@ -44,6 +44,7 @@ func TestScores(t *testing.T) {
 			[]string{"west/a", "west/b", "west/a", "west/b", "east/a"},
 		},
 		"where the files are": {func(_ *hub, d *Demand) { d.FilesOn = []string{"west"} }, []string{"west/a", "west/b"}},
+		"where the bucket is": {func(_ *hub, d *Demand) { d.Bucket.On = []string{"west"} }, []string{"west/a", "west/b"}},
 		"where the image is": {
 			func(h *hub, d *Demand) { h.addNode("west", "b", withImage); d.Image = "quay.example/jupyter/scipy:2" },
 			[]string{"west/b", "east/a"},

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/willscott/go-nfs"
@@ -37,6 +38,9 @@ func Serve(ctx context.Context, listener net.Listener, export Export) error {
 	if err != nil {
 		return err
 	}
+	if err := answerExportCalls(); err != nil {
+		return fmt.Errorf("adding the procedure EXPORT: %w", err)
+	}
 	root, err := os.OpenRoot(export.Directory)
 	if err != nil {
 		return err
@@ -49,6 +53,18 @@ func Serve(ctx context.Context, listener net.Listener, export Export) error {
 		return err
 	}
 	return nil
+}
+
+// answerExportCalls adds what go-nfs lacks, and libnfs cannot mount without: it asks for exports inside the one it mounts.
+var answerExportCalls = sync.OnceValue(func() error {
+	const mountProgram, version = 100005, 3
+	return nfs.RegisterVersionedMessageHandler(mountProgram, version, uint32(nfs.MountProcExport), listNoExports)
+})
+
+// listNoExports is generic because go-nfs does not export the type of its reply.
+func listNoExports[Reply interface{ Write(body []byte) error }](_ context.Context, reply Reply, _ nfs.Handler) error {
+	const emptyList = "\x00\x00\x00\x00"
+	return reply.Write([]byte(emptyList))
 }
 
 func parseClients(texts []string) (clients []netip.Prefix, err error) {

@@ -1,6 +1,7 @@
 package nfs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -10,8 +11,9 @@ import (
 )
 
 func TestOnlyListedClientsAreAnswered(t *testing.T) {
-	// RPC's call of NFS's procedure NULL, after its record mark.
-	ping := append([]byte{0x80, 0, 0, 40, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 2, 0, 1, 0x86, 0xa3, 0, 0, 0, 3}, make([]byte, 20)...)
+	// RPC's call of the mount protocol's procedure EXPORT, after its record mark, and the reply: accepted, with an empty list.
+	ping := append([]byte{0x80, 0, 0, 40, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 2, 0, 1, 0x86, 0xa5, 0, 0, 0, 3, 0, 0, 0, 5}, make([]byte, 16)...)
+	want := append([]byte{0x80, 0, 0, 28, 0, 0, 0, 1, 0, 0, 0, 1}, make([]byte, 20)...)
 	for client, answered := range map[string]bool{"127.0.0.1": true, "127.0.0.0/8": true, "127.0.0.2": false, "::/0": false} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		if err != nil {
@@ -23,9 +25,10 @@ func TestOnlyListedClientsAreAnswered(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, writeErr := conn.Write(ping)
-		_, err = io.ReadFull(conn, make([]byte, 4))
-		if conn.Close(); (errors.Join(writeErr, err) == nil) != answered {
-			t.Errorf("with %s listed, a ping gave %v", client, errors.Join(writeErr, err))
+		got := make([]byte, len(want))
+		n, err := io.ReadAtLeast(conn, got, len(want)-4)
+		if conn.Close(); (n > 0) != answered || answered && !bytes.Equal(got[:n], want) {
+			t.Errorf("with %s listed, a call gave % x, %v", client, got[:n], errors.Join(writeErr, err))
 		}
 	}
 }
