@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +80,9 @@ func TestALinkCopiesOldFilesAndThenChangesBothWays(t *testing.T) {
 	east, west, content := startStore(t, 1, 1, "data", "private"), startStore(t, 1, 1, "data", "private"), noise(9<<20)
 	east.put(t, "data/old", content)
 	east.put(t, "data/doomed", content[:10])
+	east.put(t, "data/draft", content[:2<<20])
+	east.put(t, "data/final", content[:20])
+	east.put(t, "data/a/b/deep", content[:30])
 	east.put(t, "private/file", content[:10])
 	link := east.describe(t, seaweed.RoleSiteLink)
 	link.Gateway = seaweed.Gateway{Bucket: "data", Link: seaweed.Link{
@@ -104,19 +108,37 @@ func TestALinkCopiesOldFilesAndThenChangesBothWays(t *testing.T) {
 	east.servers[0].start(t)
 	eventually(t, "the old file", func() error { return west.has(t.Context(), "data/old", content) })
 	awaitStatus("the link to catch up", func(s seaweed.LinkStatus) bool { return s.Lag != nil && *s.Lag < time.Minute && s.Problem == "" })
+	must(t, west.has(t.Context(), "data/a/b/deep", content[:30]))
 
 	west.filer.stop()
 	east.put(t, "data/meanwhile", content[:100])
-	_, err = east.client.Ask(t.Context(), seaweed.Call{Method: http.MethodDelete, Server: east.filer.address(), Path: "/buckets/data/doomed"})
-	must(t, err)
+	change := func(method, name string, query url.Values) {
+		_, err := east.client.Ask(t.Context(), seaweed.Call{Method: method, Server: east.filer.address(), Path: "/buckets/data/" + name, Query: query})
+		must(t, err)
+	}
+	// The data of the first two is deleted before it can be copied.
+	east.put(t, "data/fleeting", content[:1<<20])
+	east.put(t, "data/rewritten", content)
+	east.put(t, "data/rewritten", content[1:1<<20])
+	change(http.MethodDelete, "fleeting", nil)
+	change(http.MethodDelete, "doomed", nil)
+	change(http.MethodPost, "final", url.Values{"mv.from": {"/buckets/data/draft"}})
+	change(http.MethodPost, "moved", url.Values{"mv.from": {"/buckets/data/a"}})
+	link.stop()
+	time.Sleep(3 * time.Second) // a filer deletes data in the background
+	link.start(t)
 	awaitStatus("the link to say that it is stuck", func(s seaweed.LinkStatus) bool { return strings.Contains(s.Problem, "cannot be") })
 	west.filer.start(t)
 	west.put(t, "data/back", content[:200])
 	eventually(t, "the changes", func() error {
-		if err := west.has(t.Context(), "data/doomed", nil); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("reading the deleted file gave %w", err)
+		for _, name := range []string{"doomed", "fleeting", "draft", "a/b/deep"} {
+			if err := west.has(t.Context(), "data/"+name, nil); !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("reading %s, which is gone, gave %w", name, err)
+			}
 		}
-		return errors.Join(west.has(t.Context(), "data/meanwhile", content[:100]), east.has(t.Context(), "data/back", content[:200]))
+		return errors.Join(west.has(t.Context(), "data/meanwhile", content[:100]), east.has(t.Context(), "data/back", content[:200]),
+			west.has(t.Context(), "data/rewritten", content[1:1<<20]), west.has(t.Context(), "data/final", content[:2<<20]),
+			west.has(t.Context(), "data/moved/b/deep", content[:30]), east.has(t.Context(), "data/final", content[:2<<20]))
 	})
 	if err := west.has(t.Context(), "private/file", nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("reading another bucket's file gave %v", err)

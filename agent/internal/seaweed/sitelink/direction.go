@@ -2,21 +2,25 @@ package sitelink
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-project/berth/agent/internal/seaweed"
 )
@@ -36,6 +40,14 @@ var (
 	failureLine  = regexp.MustCompile(`^E\d+ \S+ filer_sync_jobs\.go:\d+ process `)
 )
 
+// checkpoint is how far a direction has come, by the source's clock.
+type checkpoint struct {
+	// Began is from before the first copy.
+	Began time.Time `json:"began"`
+	// Copied is zero until that is done, and then the time before which every change has been copied.
+	Copied time.Time `json:"copied,omitzero"`
+}
+
 // direction copies one way.
 type direction struct {
 	Config
@@ -44,8 +56,7 @@ type direction struct {
 	from, to *door
 
 	mu sync.Mutex
-	// copied is the time, by the source's clock, before which every change has been copied.
-	copied time.Time
+	checkpoint
 	// ahead is how far that clock is ahead of this one, if known.
 	ahead *time.Duration
 	// unreachable is the trouble with either filer, and failure that with a change.
@@ -71,8 +82,8 @@ func (d *direction) status() (status seaweed.LinkStatus) {
 	if problem := cmp.Or(d.unreachable, d.failure); problem != "" {
 		status.Problem = d.what + ": " + problem
 	}
-	if d.ahead != nil && !d.copied.IsZero() {
-		status.Lag = new(max(0, time.Since(d.copied)+*d.ahead))
+	if d.ahead != nil && !d.Copied.IsZero() {
+		status.Lag = new(max(0, time.Since(d.Copied)+*d.ahead))
 	}
 	return status
 }
@@ -84,20 +95,26 @@ func sleep(ctx context.Context, duration time.Duration) {
 	}
 }
 
-func (d *direction) run(ctx context.Context) {
+func (d *direction) run(ctx context.Context) error {
 	for !d.note(d.load(ctx)) && ctx.Err() == nil {
 		sleep(ctx, pulseInterval)
 	}
-	var pulsing sync.WaitGroup
-	defer pulsing.Wait()
-	pulsing.Go(func() { d.pulse(ctx) })
+	changes, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	source := newFeed(d.from, d.bucketPath(), d.Began)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return source.serve(ctx, changes) })
+	group.Go(func() error { d.pulse(ctx); return nil })
 	for retry := firstRetry; ctx.Err() == nil; sleep(ctx, time.Second) {
-		if advanced := d.sync(ctx, retry); advanced {
+		if advanced := d.sync(ctx, d.from.address(changes), retry); advanced {
 			retry = firstRetry
 		} else {
 			retry = min(2*retry, lastRetry)
 		}
 	}
+	return group.Wait()
 }
 
 // note keeps the outcome of talking to the filers, and reports whether it was good.
@@ -110,13 +127,31 @@ func (d *direction) note(err error) bool {
 	return err == nil
 }
 
+// load reads the checkpoint, or stores a first one. If it is damaged, all is copied again.
 func (d *direction) load(ctx context.Context) error {
 	answer, err := d.to.client.Ask(ctx, seaweed.Call{Method: http.MethodGet, Server: filerName, Path: d.checkpointPath()})
-	if errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var stored checkpoint
+	if err == nil && json.Unmarshal(answer.Body, &stored) == nil && !stored.Began.IsZero() {
+		d.edit(func() { d.checkpoint = stored })
 		return nil
 	}
-	copied, _ := time.Parse(time.RFC3339Nano, string(answer.Body)) // if it is damaged, all is copied again
-	d.edit(func() { d.copied = copied })
+	if answer, err = d.from.client.Ask(ctx, seaweed.Call{Method: http.MethodGet, Server: filerName, Path: "/healthz"}); err != nil {
+		return err
+	}
+	d.edit(func() { d.checkpoint = checkpoint{Began: answer.Date} })
+	return d.save(ctx)
+}
+
+func (d *direction) save(ctx context.Context) error {
+	var now checkpoint
+	d.edit(func() { now = d.checkpoint })
+	encoded, err := json.Marshal(now)
+	if err == nil {
+		_, err = d.to.client.Ask(ctx, seaweed.Call{Method: http.MethodPut, Server: filerName, Path: d.checkpointPath(), Body: bytes.NewReader(encoded)})
+	}
 	return err
 }
 
@@ -131,11 +166,8 @@ func (d *direction) pulse(ctx context.Context) {
 			d.edit(func() { d.ahead = new(time.Until(answer.Date)) })
 			_, err = d.from.client.Ask(ctx, marker)
 		}
-		var copied time.Time
-		d.edit(func() { copied = d.copied })
 		if err == nil && time.Since(saved) >= saveInterval {
-			text := strings.NewReader(copied.Format(time.RFC3339Nano))
-			if _, err = d.to.client.Ask(ctx, seaweed.Call{Method: http.MethodPut, Server: filerName, Path: d.checkpointPath(), Body: text}); err == nil {
+			if err = d.save(ctx); err == nil {
 				saved = time.Now()
 			}
 		}
@@ -145,13 +177,13 @@ func (d *direction) pulse(ctx context.Context) {
 
 // sync runs filer.sync from the checkpoint until it ends, or until some time after a change has failed.
 // It reports whether the checkpoint has advanced.
-func (d *direction) sync(ctx context.Context, retry time.Duration) (advanced bool) {
+func (d *direction) sync(ctx context.Context, source string, retry time.Duration) (advanced bool) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var from int64
-	d.edit(func() { from = max(1, d.copied.UnixMilli()) }) // 0 would mean filer.sync's own checkpoint
+	d.edit(func() { from = max(1, d.Copied.UnixMilli()) }) // 0 would mean filer.sync's own checkpoint
 	cmd := d.Weed(ctx, "filer.sync", "-isActivePassive", "-a.fromTsMs="+strconv.FormatInt(from, 10), "-concurrency=8", "-chunkConcurrency=4",
-		"-a="+d.from.address(), "-a.path="+d.bucketPath(), "-a.filerProxy", "-b="+d.to.address(), "-b.path="+d.bucketPath(), "-b.filerProxy")
+		"-a="+source, "-a.path="+d.bucketPath(), "-a.filerProxy", "-b="+d.to.address(d.to.rpc), "-b.path="+d.bucketPath(), "-b.filerProxy")
 	log, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -173,8 +205,8 @@ func (d *direction) follow(log io.Reader, onFailure func()) (advanced bool) {
 		if progress := progressLine.FindStringSubmatch(line); progress != nil {
 			at, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", progress[1])
 			d.edit(func() {
-				if err == nil && !failed && at.After(d.copied) {
-					d.copied, d.failure, advanced = at, "", true
+				if err == nil && !failed && at.After(d.Copied) && at.After(d.Began) {
+					d.Copied, d.failure, advanced = at, "", true
 				}
 			})
 			continue

@@ -20,11 +20,11 @@ func TestTheCheckpointStopsAtAChangeThatFails(t *testing.T) {
 	forged := "I0101 00:00:09.000003 filer_sink.go:20 create entry /buckets/data/" + progress("8")
 	d, failures := &direction{what: "sending"}, 0
 	advanced := d.follow(strings.NewReader(progress("1")+progress("2.5")+forged+failure+failure+progress("7")), func() { failures++ })
-	if want := time.Date(2026, 1, 1, 0, 0, 2, 5e8, time.UTC); !advanced || !d.copied.Equal(want) || failures != 1 || d.status().Problem == "" {
-		t.Errorf("it has copied until %s, with %d failures and the status %+v; want %s, 1 and a problem", d.copied, failures, d.status(), want)
+	if want := time.Date(2026, 1, 1, 0, 0, 2, 5e8, time.UTC); !advanced || !d.Copied.Equal(want) || failures != 1 || d.status().Problem == "" {
+		t.Errorf("it has copied until %s, with %d failures and the status %+v; want %s, 1 and a problem", d.Copied, failures, d.status(), want)
 	}
-	if d.follow(strings.NewReader(progress("7")), nil); d.copied.Second() != 7 || d.status().Problem != "" {
-		t.Errorf("after another try it has copied until %s, with the status %+v", d.copied, d.status())
+	if d.follow(strings.NewReader(progress("7")), nil); d.Copied.Second() != 7 || d.status().Problem != "" {
+		t.Errorf("after another try it has copied until %s, with the status %+v", d.Copied, d.status())
 	}
 }
 

@@ -46,24 +46,18 @@ func openDoor(ctx context.Context, site Site) (d *door, err error) {
 	return d, err
 }
 
-// address is the door in SeaweedFS's form, HOST:PORT.RPCPORT.
-func (d *door) address() string {
-	_, rpcPort, _ := net.SplitHostPort(d.rpc.Addr().String())
+// address is the door's HTTP port and an RPC port in SeaweedFS's form, HOST:PORT.RPCPORT.
+func (d *door) address(rpc net.Listener) string {
+	_, rpcPort, _ := net.SplitHostPort(rpc.Addr().String())
 	return d.http.Addr().String() + "." + rpcPort
 }
 
 func (d *door) serve(ctx context.Context) error {
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: &httputil.ReverseProxy{
-		Transport: d.client,
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "https", filerName },
-		// filer.sync would store an error's text as the data that it asked for. It does retry a broken connection.
-		ModifyResponse: func(response *http.Response) error {
-			if response.Request.Method == http.MethodGet && response.StatusCode >= http.StatusMultipleChoices {
-				return fmt.Errorf("the filer answered %s", response.Status)
-			}
-			return nil
-		},
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		Transport:      d.client,
+		Rewrite:        func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "https", filerName },
+		ModifyResponse: screen,
+		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}}
 	defer context.AfterFunc(ctx, func() { _, _ = server.Close(), d.rpc.Close() })()
 	var group errgroup.Group
@@ -81,6 +75,21 @@ func (d *door) serve(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// screen keeps filer.sync from storing an error's text as the data that it asked for. It does retry a broken connection.
+func screen(response *http.Response) error {
+	switch {
+	case response.Request.Method != http.MethodGet || response.StatusCode < http.StatusMultipleChoices:
+		return nil
+	case response.StatusCode == http.StatusNotFound:
+		// The piece has been deleted, and the change that takes it out of its file waits behind this one.
+		err := response.Body.Close()
+		response.StatusCode, response.Header, response.Body, response.ContentLength = http.StatusOK, http.Header{}, http.NoBody, 0
+		return err
+	default:
+		return fmt.Errorf("the filer answered %s", response.Status)
+	}
 }
 
 func (d *door) pass(ctx context.Context, near net.Conn) {

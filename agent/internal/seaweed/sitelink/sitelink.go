@@ -1,5 +1,6 @@
 // Package sitelink replicates a bucket between two stores with SeaweedFS's filer.sync, and makes up for
-// what that lacks: it cannot sign in to two stores, skips a change that fails, and does not say how far behind it is.
+// what that lacks: it cannot sign in to two stores, skips a change that fails, drops renames, copies only
+// what is in the source's log, and does not say how far behind it is.
 package sitelink
 
 import (
@@ -65,7 +66,7 @@ func (l *Link) Run(ctx context.Context) error {
 		group.Go(func() error { return d.serve(ctx) })
 	}
 	for _, d := range l.directions {
-		group.Go(func() error { d.run(ctx); return nil })
+		group.Go(func() error { return d.run(ctx) })
 	}
 	return group.Wait()
 }
