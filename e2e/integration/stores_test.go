@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -82,6 +83,18 @@ func TestAStoreSaysWhatItWaitsForAndKeepsItsData(t *testing.T) {
 		s.must(east.Client.List(s.ctx, &list, client.InNamespace(member.StorageNamespace)))
 		return len(list.Items)
 	}
+	// A gateway whose bucket is taken away stops.
+	assigned := &member.AssignedStorageGateway{}
+	s.eventually("the gateway to reach its member", func() error { return east.Client.Get(s.ctx, client.ObjectKeyFromObject(gateway), assigned) })
+	edit(s, hub.Client, client.ObjectKeyFromObject(store), func(c *berth.StorageCluster) { c.Spec.Buckets = nil })
+	s.awaitStore(gateway, berth.StorageError, `does not list the bucket "data"`)
+	s.eventually("it to be stopped", func() error {
+		if s.must(east.Client.Get(s.ctx, client.ObjectKeyFromObject(gateway), assigned)); ptr.Deref(assigned.Spec.Gateway.Instances, 1) != 0 {
+			return errors.New("it has instances")
+		}
+		return nil
+	})
+
 	s.must(hub.Client.Delete(s.ctx, store))
 	s.awaitStore(store, berth.StorageDeleting, "StorageGateways are deleted: s3")
 	s.must(hub.Client.Delete(s.ctx, gateway))
@@ -92,9 +105,14 @@ func TestAStoreSaysWhatItWaitsForAndKeepsItsData(t *testing.T) {
 	}
 
 	again := newStore("slow", east, berth.StorageDisks{Directories: []berth.HostPath{"/data"}})
-	again.Spec.Masters = 3
+	again.Spec.Masters, again.Spec.ReclaimPolicy = 3, "Delete"
 	s.add(again)
 	s.awaitStore(again, berth.StorageError, "earlier StorageCluster of this name, with copies: 1, masters: 1")
+	s.must(hub.Client.Delete(s.ctx, again))
+	if s.awaitGone(hub.Client, client.ObjectKeyFromObject(again), again); claims() != 1 {
+		t.Error("a store that was refused the earlier one's data has erased it")
+	}
+	s.must(east.Client.Get(s.ctx, key, &corev1.ConfigMap{}))
 	s.Cleanup(func() {
 		s.must(east.Client.DeleteAllOf(s.ctx, &corev1.PersistentVolumeClaim{}, client.InNamespace(member.StorageNamespace)))
 	})

@@ -34,6 +34,10 @@ type Client struct{ *http.Transport }
 
 // NewClient returns a client that signs in with the identity. A nil dial connects directly.
 func NewClient(identity storagekey.Identity, dial Dialer) (Client, error) {
+	if dial == nil {
+		// A Service can send a connection to a pod that has just gone, and it is then unanswered for minutes.
+		dial = (&net.Dialer{Timeout: askTimeout}).DialContext
+	}
 	config, err := identity.TLS()
 	return Client{&http.Transport{
 		TLSClientConfig: config, DialContext: dial, TLSHandshakeTimeout: askTimeout, IdleConnTimeout: askTimeout,

@@ -170,3 +170,6 @@ func ParseArguments(arguments []string) (c Config, err error) {
 	}
 	return c, nil
 }
+
+// FoundDevices is the id of all the disks that a server with AllDevices finds.
+const FoundDevices = "all-devices"

@@ -19,7 +19,7 @@ import (
 func (p *pass) deploy(ctx context.Context, all []standing) error {
 	filer := all[len(all)-1]
 	wanted := sets.New[string]()
-	problems := []error{p.expose(ctx, filer, wanted)}
+	problems := []error{p.expose(ctx, filer, wanted), p.abandonLostPods(ctx)}
 	for _, s := range all {
 		wanted.Insert(s.Name)
 		if !slices.ContainsFunc(p.seen.services.Items, func(service corev1.Service) bool { return service.Name == s.Name }) {
@@ -46,6 +46,16 @@ func (p *pass) deploy(ctx context.Context, all []standing) error {
 		}
 	}
 	return storagepod.Gravest(append(problems, p.prune(ctx, wanted))...)
+}
+
+// abandonLostPods removes those that no kubelet will report ended, since their StatefulSets make no others until then.
+func (p *pass) abandonLostPods(ctx context.Context) (err error) {
+	for name := range p.seen.pods {
+		if pod := p.seen.pod(name); pod.DeletionTimestamp != nil && p.isLost(pod.Spec.NodeName) {
+			err = cmp.Or(err, client.IgnoreNotFound(p.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})))
+		}
+	}
+	return err
 }
 
 // awaitAnswers says nothing while a server's pod has a better reason to give.

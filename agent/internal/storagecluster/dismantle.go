@@ -31,11 +31,15 @@ func (p *pass) dismantle(ctx context.Context) (err error) {
 	}
 	var erasers []*corev1.Pod
 	var unreachable error
-	if p.store.Spec.Erase {
+	erase := p.store.Spec.Erase
+	if erase {
 		if err := cmp.Or(p.Member.Unable(), p.load(ctx)); err != nil {
 			return err
 		}
-		erasers, unreachable = p.erasers()
+		// The data is an earlier store's if this one was refused it.
+		if erase = p.layout.check(&p.store.Spec.StorageClusterSettings) == nil; erase {
+			erasers, unreachable = p.erasers()
+		}
 	}
 	wanted := sets.New[string]()
 	for _, pod := range erasers {
@@ -51,7 +55,7 @@ func (p *pass) dismantle(ctx context.Context) (err error) {
 	if err := storagepod.Gravest(waits...); err != nil {
 		return err
 	}
-	if p.store.Spec.Erase {
+	if erase {
 		if err := p.forget(ctx); err != nil {
 			return err
 		}

@@ -173,6 +173,9 @@ func (l *layout) admit(w wish) {
 			continue
 		}
 		// One that never held data may go too.
+		if !slices.Contains(s.Used, claimDisk) {
+			s.Disks.Claim = nil
+		}
 		s.Disks = berth.StorageDisks{
 			Directories: union(slices.DeleteFunc(s.Disks.Directories, func(d berth.HostPath) bool { return !slices.Contains(s.Used, string(d)) }), disks.Directories),
 			Devices:     union(slices.DeleteFunc(s.Disks.Devices, func(d berth.DevicePath) bool { return !slices.Contains(s.Used, string(d)) }), disks.Devices),

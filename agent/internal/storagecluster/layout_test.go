@@ -133,7 +133,9 @@ func TestNoOrderOfWishesDropsAServerOrAKeeperWithData(t *testing.T) {
 			p, servers, keepers := allServe(l, random.IntN(2)), slices.Clone(l.Servers), slices.Clone(l.Keepers)
 			p.handedOver, p.steady = random.IntN(2) == 0, random.IntN(2) == 0
 			_ = l.advance(w, p)
-			has := func(node string) bool { return slices.ContainsFunc(l.Servers, func(s server) bool { return s.Node == node }) }
+			has := func(node string) bool {
+				return slices.ContainsFunc(l.Servers, func(s server) bool { return s.Node == node })
+			}
 			for _, s := range servers {
 				if !has(s.Node) && (!s.Leaving || p.volumes[s.name()] > 0) {
 					t.Fatalf("seed %d: %s has gone with its data: %s", seed, s.Node, l)
@@ -172,5 +174,19 @@ func TestWhichNodesAreWished(t *testing.T) {
 		if got := fmt.Sprint(sets.List(sets.KeySet(w.nodes))); got != tc.want || (err == nil) != (tc.refusal == "") || !strings.Contains(fmt.Sprint(err), tc.refusal) {
 			t.Errorf("%s gave %s, %v; want %s and a refusal with %q", name, got, err, tc.want, tc.refusal)
 		}
+	}
+}
+
+func TestAClaimThatNeverServedCanBeTakenOut(t *testing.T) {
+	l, w := running(t, 1, 1, "a"), wishFor("a")
+	w.nodes["a"] = berth.StorageDisks{Claim: &berth.StorageClaim{StorageClassName: "slip"}}
+	l.admit(w)
+	if l.admit(wishFor("a")); l.Servers[0].Disks.Claim != nil {
+		t.Error("the claim stays")
+	}
+	l.admit(w)
+	l.Servers[0].Used = append(l.Servers[0].Used, claimDisk)
+	if l.admit(wishFor("a")); l.Servers[0].Disks.Claim == nil {
+		t.Error("a claim that has served goes")
 	}
 }

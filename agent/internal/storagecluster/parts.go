@@ -40,7 +40,7 @@ func (p *part) disks() []string {
 		ids = append(ids, disk.ID)
 	}
 	if p.Config.AllDevices {
-		ids = append(ids, "all-devices")
+		ids = append(ids, seaweed.FoundDevices)
 	}
 	return ids
 }

@@ -165,7 +165,7 @@ func (p *pass) waitFor(all []standing, wished wish) error {
 	for _, s := range p.layout.Servers {
 		if _, stays := wished.nodes[s.Node]; !stays {
 			waits = append(waits, storagepod.Waitf(berth.ReasonMovingData,
-				"moving the data off node %s; if that stalls, the others lack room, or see the log of %s on the member", s.Node, p.nameOf(s.name())))
+				"moving the data off node %s; if that stalls, the others lack room, or see the log of %s on the member; if it never served, add it to spec.lostNodes", s.Node, p.nameOf(s.name())))
 		}
 	}
 	if slices.ContainsFunc(all, func(s standing) bool { return !s.current() }) {

@@ -68,6 +68,12 @@ func decideGateway(gateway *berth.StorageGateway, s *site, catalog *Catalog, sec
 	if link := gateway.Spec.SiteLink; link != nil && link.Route == berth.LinkDirect && catalog.Cluster(link.Remote) != nil {
 		spec.Remote = catalog.Cluster(link.Remote).Status.LinkAddresses
 	}
+	// One that runs already, and may no longer, is stopped.
+	obstacle := catalog.obstacle(gateway, secrets.SnapshotsIn)
+	stopped := obstacle.State == berth.StorageError && status.Member != ""
+	if stopped {
+		spec.Gateway.Instances = new(int32(0))
+	}
 	item, err := link.NewItem(s.key, 0, []link.Key{secretKey(member.StorageGatewaySecret(gateway.Name))}, spec)
 	if deleting {
 		item = link.Item{Key: s.key, Deleted: true}
@@ -78,8 +84,10 @@ func decideGateway(gateway *berth.StorageGateway, s *site, catalog *Catalog, sec
 		status.StorageGatewaySummary, reported = facts.Status.StorageGatewaySummary, facts.Status.StorageCondition
 	}
 	status.StorageCondition = s.condition(order, before, reported)
-	if obstacle := catalog.obstacle(gateway, secrets.SnapshotsIn); obstacle.State != "" && !deleting {
-		status.StorageCondition, order = obstacle, nil
+	if obstacle.State != "" && !deleting {
+		if status.StorageCondition = obstacle; !stopped {
+			order = nil
+		}
 	}
 	if s.link != delivery.Connected {
 		order = nil
@@ -98,7 +106,7 @@ func decideGateway(gateway *berth.StorageGateway, s *site, catalog *Catalog, sec
 	return status, order, err
 }
 
-// obstacle is why a gateway is not sent to its member, or zero. One that runs there already runs on.
+// obstacle is why a gateway cannot run, or zero.
 func (c *Catalog) obstacle(gateway *berth.StorageGateway, snapshotsIn string) berth.StorageCondition {
 	spec := &gateway.Spec
 	stores := []berth.StorageClusterName{spec.StorageCluster}

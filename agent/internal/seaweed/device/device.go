@@ -41,7 +41,9 @@ func (d Device) claim() []byte {
 	return append([]byte("being prepared for "+d.label()), make([]byte, blockBytes)...)[:blockBytes]
 }
 
-// opened is a device that nothing else has mounted or opened in the same way.
+// exclusively fails on a device that is mounted, or that anything else has opened in the same way.
+const exclusively = os.O_RDWR | os.O_EXCL
+
 type opened struct {
 	*os.File
 
@@ -49,8 +51,8 @@ type opened struct {
 	last, size int64
 }
 
-func (d Device) open() (opened, error) {
-	file, err := os.OpenFile(d.Path, os.O_RDWR|os.O_EXCL, 0)
+func (d Device) open(flags int) (opened, error) {
+	file, err := os.OpenFile(d.Path, flags, 0)
 	if err != nil {
 		return opened{}, err
 	}
@@ -92,7 +94,7 @@ func eachPiece(ctx context.Context, end int64, do func(offset int64, zeros []byt
 
 // Holds reports whether the device has the store's file system.
 func (d Device) Holds() (bool, error) {
-	o, err := d.open()
+	o, err := d.open(exclusively)
 	if err != nil {
 		return false, err
 	}
@@ -111,7 +113,7 @@ func (d Device) Format(ctx context.Context) error {
 	if output, err := mkfs.CombinedOutput(); err != nil {
 		return fmt.Errorf("formatting %s: %w: %s", d.Path, err, output)
 	}
-	o, err := d.open()
+	o, err := d.open(exclusively)
 	if err != nil {
 		return err
 	}
@@ -121,7 +123,7 @@ func (d Device) Format(ctx context.Context) error {
 
 // claimBlank returns the number of blocks before the claim.
 func (d Device) claimBlank(ctx context.Context) (int64, error) {
-	o, err := d.open()
+	o, err := d.open(exclusively)
 	if err != nil {
 		return 0, err
 	}
@@ -140,16 +142,26 @@ func (d Device) claimBlank(ctx context.Context) (int64, error) {
 	return o.last / blockBytes, o.put(o.last, d.claim())
 }
 
+// marked is true if the device has the store's label or claim, even while it is in use.
+func (d Device) marked() bool {
+	o, err := d.open(os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer o.Close()
+	return o.labelled(d.label()) || o.has(o.last, d.claim())
+}
+
 // Erase makes the device blank again if it is the store's, and otherwise leaves it alone.
 func (d Device) Erase(ctx context.Context) error {
-	o, err := d.open()
+	if !d.marked() {
+		return nil
+	}
+	o, err := d.open(exclusively)
 	if err != nil {
 		return err
 	}
 	defer o.Close()
-	if !o.labelled(d.label()) && !o.has(o.last, d.claim()) {
-		return nil
-	}
 	if err := o.put(o.last, d.claim()); err != nil {
 		return err
 	}
@@ -166,6 +178,9 @@ func (d Device) Erase(ctx context.Context) error {
 // localDisk leaves out loop devices, network disks, and devices that are made of others.
 var localDisk = regexp.MustCompile(`^((sd|vd|xvd)[a-z]+|nvme\d+n\d+)$`)
 
+// overNetwork matches the place in sysfs of a disk that has a local one's name: iSCSI, Fibre Channel, or NVMe that may be over Fabrics.
+var overNetwork = regexp.MustCompile(`/(session\d+|rport-[^/]+|nvme-fabrics|nvme-subsystem)/`)
+
 // Disks lists the paths of the machine's whole, fixed, writable disks. Sys is where sysfs is mounted.
 func Disks(sys string) (paths []string, err error) {
 	entries, err := os.ReadDir(filepath.Join(sys, "block"))
@@ -174,7 +189,8 @@ func Disks(sys string) (paths []string, err error) {
 			value, _ := os.ReadFile(filepath.Join(sys, "block", entry.Name(), property)) //nolint:gosec // The kernel names it.
 			return strings.TrimSpace(string(value)) != "0"
 		}
-		if localDisk.MatchString(entry.Name()) && !is("removable") && !is("ro") && is("size") {
+		place, _ := os.Readlink(filepath.Join(sys, "block", entry.Name()))
+		if localDisk.MatchString(entry.Name()) && !overNetwork.MatchString(place) && !is("removable") && !is("ro") && is("size") {
 			paths = append(paths, "/dev/"+entry.Name())
 		}
 	}

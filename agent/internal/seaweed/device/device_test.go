@@ -58,7 +58,7 @@ func TestFormattingAndErasingCanBeCutOff(t *testing.T) {
 	d := newDevice(t, 0, "")
 	blank := contentOf(t, d)
 	cutOff := func() {
-		o, err := d.open()
+		o, err := d.open(exclusively)
 		must(t, err)
 		must(t, errors.Join(o.put(o.last, d.claim()), o.put(5<<20, []byte("half done")), o.Close()))
 	}
@@ -88,6 +88,9 @@ func TestOnlyWholeFixedDisksAreFound(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(sys, "block", name, property), []byte(properties[i]+"\n"), 0o600))
 		}
 	}
+	overISCSI := filepath.Join(sys, "host3", "session1", "sde")
+	must(t, os.CopyFS(overISCSI, os.DirFS(filepath.Join(sys, "block", "sda"))))
+	must(t, os.Symlink(overISCSI, filepath.Join(sys, "block", "sde")))
 	if got, err := Disks(sys); err != nil || !slices.Equal(got, []string{"/dev/nvme0n1", "/dev/sda"}) {
 		t.Errorf("found %q, %v", got, err)
 	}

@@ -32,7 +32,11 @@ func (p *pod) prepareDisks(ctx context.Context) (directories []string, err error
 	if err != nil {
 		return nil, err
 	}
-	for _, disk := range slices.Concat(p.Disks, onDevices) {
+	all := slices.Concat(p.Disks, onDevices)
+	if slices.Contains(used, seaweed.FoundDevices) && !slices.ContainsFunc(all, func(disk seaweed.Disk) bool { return exists(disk.Path, marker) }) {
+		return nil, errDiskMissing
+	}
+	for _, disk := range all {
 		if err := prepareDirectory(disk, slices.Contains(used, disk.ID)); err != nil {
 			return nil, err
 		}
@@ -41,7 +45,7 @@ func (p *pod) prepareDisks(ctx context.Context) (directories []string, err error
 	if len(directories) == 0 {
 		return nil, refuse("the node has no blank disk; add one, or give it directories")
 	}
-	return directories, nil
+	return directories, callRoll(all, onDevices[len(p.Devices):])
 }
 
 func exists(parts ...string) bool {
@@ -67,7 +71,7 @@ func prepareDirectory(disk seaweed.Disk, used bool) error {
 	if err := os.MkdirAll(disk.Path, 0o700); err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(filepath.Join(disk.Path, marker), nil, 0o600), syncPaths(filepath.Join(disk.Path, marker), disk.Path, filepath.Dir(disk.Path)))
+	return errors.Join(touch(disk, marker), syncPaths(filepath.Dir(disk.Path)))
 }
 
 func syncPaths(paths ...string) error {
@@ -145,10 +149,9 @@ func (p *pod) erase(ctx context.Context) error {
 		}
 	}
 	devices, err := p.candidates()
-	for i, d := range devices {
-		// Of the disks that were not listed, those that cannot be opened are in use by something else.
-		if _, openErr := d.Holds(); openErr == nil || i < len(p.Devices) && !errors.Is(openErr, fs.ErrNotExist) {
-			err = errors.Join(err, d.Erase(ctx))
+	for _, d := range devices {
+		if eraseErr := d.Erase(ctx); eraseErr != nil {
+			return refuse("the device %s has the store's data, and cannot be erased: %v", d.Path, eraseErr)
 		}
 	}
 	return err

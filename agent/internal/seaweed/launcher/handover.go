@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/berth-project/berth/agent/internal/seaweed"
 )
@@ -86,8 +87,12 @@ func (p *pod) fetch(ctx context.Context, staging string) error {
 	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
+	// The connection may be to the server that the giver has replaced.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	silence := time.AfterFunc(10*time.Second, giveUp)
 	response, err := p.client.Do(ctx, seaweed.Call{Method: http.MethodGet, Server: p.From, Path: handoverPath})
-	if err != nil {
+	if silence.Stop(); err != nil {
 		return err
 	}
 	defer response.Body.Close()

@@ -62,10 +62,11 @@ func (p *pod) iscsi(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	image := filepath.Join(directory, p.Name+".img")
-	if err := grow(image, p.Gateway.DiskBytes); err != nil {
-		return fmt.Errorf("sizing the disk: %w", err)
+	image, err := openImage(filepath.Join(directory, p.Name+".img"), p.Gateway.DiskBytes)
+	if err != nil {
+		return refuse("the disk's file in the bucket cannot be used: %v", err)
 	}
+	defer image.Close()
 	tgt := func(ctx context.Context, program string, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, program, args...)
 		cmd.Env = []string{"TGT_IPC_SOCKET=" + p.scratch("tgtd.sock")}
@@ -90,7 +91,7 @@ func (p *pod) iscsi(ctx context.Context) error {
 		admin("--mode account --op bind", user), // for discovery
 		admin("--mode target --op new --tid 1 --targetname", seaweed.ISCSITarget(p.Name)),
 		admin("--mode account --op bind --tid 1", user),
-		admin("--mode logicalunit --op new --tid 1 --lun 1 --backing-store", image))
+		admin("--mode logicalunit --op new --tid 1 --lun 1 --backing-store", fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), image.Fd())))
 	if err != nil {
 		return err
 	}
@@ -98,15 +99,22 @@ func (p *pod) iscsi(ctx context.Context) error {
 	return admin("--mode target --op bind --tid 1 --initiator-address ALL")
 }
 
-// grow never cuts a file.
-func grow(name string, size int64) error {
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600) //nolint:gosec // It has the gateway's name.
+// openImage grows the file to the size, and never cuts it. Other clients of the bucket could have made it a link to anything in this privileged pod.
+func openImage(name string, size int64) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600) //nolint:gosec // It has the gateway's name.
 	if err != nil {
-		return err
+		return nil, err
 	}
 	info, err := file.Stat()
-	if err == nil && info.Size() < size {
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file")
+	case info.Size() < size:
 		err = file.Truncate(size)
 	}
-	return errors.Join(err, file.Close())
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
