@@ -224,7 +224,7 @@ func run(t *testing.T, env []string, program string, args ...string) (string, er
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stderr = append(env, "HOME="+t.TempDir(), "PATH="+os.Getenv("PATH")), &stderr
+	cmd.Env, cmd.Stderr = append([]string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}, env...), &stderr
 	out, err := cmd.Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		t.Fatalf("%v; see docs/testing.md for the clients to install", err)

@@ -2,8 +2,8 @@ package link
 
 import member "github.com/berth-project/berth/api/member/v1alpha1"
 
-// RelayPath, followed by a SiteLink's name, a slash and a filer's port, is where the hub's port takes a
-// WebSocket to the link's remote store.
+// RelayPath is where the hub's port takes a WebSocket to a SiteLink's remote store. The link's name, a slash
+// and a filer's port follow it.
 const RelayPath = "/link/relay/"
 
 // StorageClusterFacts is what a member knows of a StorageCluster.

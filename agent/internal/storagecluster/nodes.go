@@ -48,11 +48,12 @@ func wishOf(settings *berth.StorageClusterSettings, nodes []corev1.Node, present
 	for _, listed := range settings.Nodes {
 		name := string(listed.Name)
 		i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == name })
-		if has(name) || w.lost.Has(name) || i >= 0 && admits(&nodes[i]) {
+		switch {
+		case has(name) || w.lost.Has(name) || i >= 0 && admits(&nodes[i]):
 			add(name, listed.Disks)
-		} else if i < 0 {
+		case i < 0:
 			err = cmp.Or(err, storagepod.Refusef("the member has no node %q; correct spec.nodes", name))
-		} else {
+		default:
 			err = cmp.Or(err, storagepod.Refusef("node %q does not match spec.placement, or has a taint that it does not tolerate", name))
 		}
 	}

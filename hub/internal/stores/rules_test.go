@@ -27,11 +27,11 @@ func TestLinksOfABucketFormNoLoop(t *testing.T) {
 				StorageCluster: berth.StorageClusterName(link[:1]), SiteLink: &berth.SiteLink{Remote: berth.StorageClusterName(link[1:2])}, Bucket: berth.BucketName(link[2:]),
 			}})
 		}
-		var got string
+		var got []byte
 		for _, gateway := range c.Gateways {
-			got += map[bool]string{true: ".", false: "x"}[c.CheckLoop(gateway.Name, &gateway.Spec) == nil]
+			got = append(got, map[bool]byte{true: '.', false: 'x'}[c.CheckLoop(gateway.Name, &gateway.Spec) == nil])
 		}
-		if got != want {
+		if string(got) != want {
 			t.Errorf("%s gave %s, want %s", links, got, want)
 		}
 	}

@@ -112,7 +112,7 @@ func (s *store) testS3(t *testing.T, gateway *process) {
 		"another bucket":         {errorOf(read(t, team, "other", "secret")), "AccessDenied"},
 		"its listing":            {errorOf(list(team, "other", "")), "AccessDenied"},
 		"a path that leaves":     {errorOf(read(t, team, "data", "../other/secret")), "InvalidArgument"},
-		"one with a backslash":   {errorOf(read(t, team, "data", `..\other\secret`)), "InvalidArgument"},
+		"one with a backslash":   {errorOf(read(t, team, "data", `..\`+`other\secret`)), "InvalidArgument"},
 		"a prefix that leaves":   {errorOf(list(team, "data", "../other/")), "InvalidArgument"},
 		"a delete that leaves":   {removeAll("../other/secret"), "InvalidArgument"},
 		"a name that is another": {write(t, team, "data", "d//.hidden", nil), "InvalidArgument"},

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	usage = "usage: berth-storage install PATH | ready DIRECTORY | run CONFIGURATION..."
+	usage = "usage: berth-storage install PATH | ready DIRECTORY | run CONFIGURATION"
 	// readyFile is in the scratch directory once the pod serves.
 	readyFile      = "ready"
 	terminationLog = "/dev/termination-log"
@@ -109,7 +109,7 @@ func Run(ctx context.Context, config seaweed.Config) error {
 		<-running.Done()
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being stopped is no failure.
+		return nil // being stopped is no failure
 	}
 	if cause := context.Cause(running); cause != nil {
 		return cause

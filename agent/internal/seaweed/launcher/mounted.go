@@ -68,7 +68,7 @@ func (p *pod) iscsi(ctx context.Context) error {
 	}
 	defer image.Close()
 	tgt := func(ctx context.Context, program string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, program, args...)
+		cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // The programs are named below.
 		cmd.Env = []string{"TGT_IPC_SOCKET=" + p.scratch("tgtd.sock")}
 		return cmd
 	}

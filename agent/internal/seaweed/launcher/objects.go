@@ -54,7 +54,7 @@ func identityOf(account storagekey.Account, bucket string, actions []string) s3I
 
 // startS3 needs an identity: with none, SeaweedFS would admit everyone.
 func (p *pod) startS3(ctx context.Context, filer, bind string, port int, first s3Identity, others ...s3Identity) error {
-	settings, err := json.Marshal(map[string][]s3Identity{"identities": append(others, first)}) //nolint:gosec // It is what the file is for.
+	settings, err := json.Marshal(map[string][]s3Identity{"identities": append(others, first)})
 	rpc, portErr := freePorts(ctx, 1)
 	if err := errors.Join(err, portErr, os.WriteFile(p.configFile("s3.json"), settings, 0o600)); err != nil {
 		return err

@@ -58,7 +58,7 @@ func (p *pod) signIn(hosts ...string) error {
 	ca, certificate, key := p.configFile("ca.crt"), p.configFile("tls.crt"), p.configFile("tls.key")
 	var settings strings.Builder
 	fmt.Fprintf(&settings, "[grpc]\nca = %q\n", ca)
-	for _, section := range strings.Fields("grpc.master grpc.volume grpc.filer grpc.s3 grpc.client https.master https.volume https.filer https.client") {
+	for section := range strings.FieldsSeq("grpc.master grpc.volume grpc.filer grpc.s3 grpc.client https.master https.volume https.filer https.client") {
 		fmt.Fprintf(&settings, "[%s]\nenabled = true\nca = %q\ncert = %q\nkey = %q\n", section, ca, certificate, key)
 	}
 	return errors.Join(

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -209,11 +210,8 @@ func (e exchange) run(t *testing.T, gateway *process, credentials http.Header) h
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), e.method, "http://"+gateway.address()+e.path, strings.NewReader(e.body))
 	must(t, err)
-	for _, header := range []http.Header{credentials, e.header} {
-		for name, values := range header {
-			request.Header[name] = values
-		}
-	}
+	maps.Copy(request.Header, credentials)
+	maps.Copy(request.Header, e.header)
 	if request.Header.Get("Transfer-Encoding") != "" {
 		request.ContentLength = -1
 	}

@@ -91,7 +91,7 @@ func (f *feed) subscribe(ctx context.Context, request message, send func(message
 		if err := f.sendFiles(ctx, request.number(subscriptionSince), send); err != nil {
 			return err
 		}
-		request = request.withNumber(subscriptionSince, uint64(f.began.UnixNano())) //nolint:gosec // It is after 1970.
+		request = request.withNumber(subscriptionSince, uint64(f.began.UnixNano()))
 	}
 	return call(ctx, f.filer, "SubscribeMetadata", request.without(subscriptionBatches, subscriptionLogFiles), func(event message) error {
 		for _, each := range withoutRename(event) {

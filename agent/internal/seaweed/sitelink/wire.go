@@ -77,7 +77,7 @@ const (
 )
 
 func (m message) framed() []byte {
-	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(m))), m...) //nolint:gosec // It is made of one that was within the limit.
+	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(m))), m...)
 }
 
 func readMessage(from io.Reader) (message, error) {
@@ -96,6 +96,7 @@ func readMessage(from io.Reader) (message, error) {
 
 // call makes a gRPC call to a filer, and hands over each message of the answer.
 func call(ctx context.Context, filer http.RoundTripper, method string, request message, each func(message) error) error {
+	//nolint:gosec // The transport dials the filer, whatever the URL.
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+filerName+"/filer_pb.SeaweedFiler/"+method, bytes.NewReader(request.framed()))
 	if err != nil {
 		return err
