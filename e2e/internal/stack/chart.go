@@ -111,9 +111,17 @@ func Decode(manifests []byte) ([]*unstructured.Unstructured, error) {
 	}
 }
 
-// Apply applies the objects server-side, in the namespace unless they name another.
+// Apply applies the objects server-side, in the namespace unless they name another. Namespaces go first, as with Helm.
 func Apply(ctx context.Context, c client.Client, namespace string, objects ...*unstructured.Unstructured) error {
+	var namespaces, others []*unstructured.Unstructured
 	for _, object := range objects {
+		if object.GetKind() == "Namespace" {
+			namespaces = append(namespaces, object)
+		} else {
+			others = append(others, object)
+		}
+	}
+	for _, object := range append(namespaces, others...) {
 		object = object.DeepCopy()
 		if namespaced, _ := c.IsObjectNamespaced(object); namespaced && object.GetNamespace() == "" {
 			object.SetNamespace(namespace)

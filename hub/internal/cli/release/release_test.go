@@ -100,7 +100,7 @@ func TestChartsRenderTheSameRestrictedPod(t *testing.T) {
 	shared := []string{"--namespace=berth-system", "--metrics-listen=:8080", "--leader-elect=true", "--log-level=info"}
 	hub := slices.Concat(shared, []string{"--listen=:8443", "--webhook-listen=:9443", "--member-grace=15s", "--link-lifetime=2m", "--session-lifetime=12h"})
 	agent := slices.Concat(shared, []string{"--hub-url=https://hub.test", "--token-secret=berth-join-token",
-		"--image=berth.local/berth:dev", "--transfers-per-node=2", "--image-pull-policy=IfNotPresent"})
+		"--image=berth.local/berth:dev", "--transfers-per-node=2", "--image-pull-policy=IfNotPresent", "--storage-image=berth.local/seaweedfs:dev"})
 	store := []string{"--store-retention=720h", "--store-dir=/var/lib/berth/store"}
 	for name, tc := range map[string]struct {
 		chart, values string
