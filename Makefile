@@ -17,6 +17,8 @@ PACKAGES ?= ./...
 # Every target but a race test compiles with the same settings, and so shares one build cache.
 export CGO_ENABLED := 0
 export ARTIFACTS ?= $(CURDIR)/artifacts
+# Cached findings keep the paths of the checkout that made them, which no exclusion here would match.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 TAGS := e2e,bench
 CHARTS := deploy/charts/berth-hub deploy/charts/berth-agent
