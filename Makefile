@@ -70,7 +70,7 @@ test: ## Run the unit and envtest tests; RACE=1 adds the race detector
 .PHONY: images
 images: ## Build Berth's image, and the workspace and node images that kind clusters need
 	e2e/testbed/prepare >/dev/null
-	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent ./agent/cmd/berth-mover ./agent/cmd/berth-storage
+	GOOS=linux $(GO_BUILD) -o bin/image/ ./hub/cmd/berth-hub ./agent/cmd/berth-agent ./agent/cmd/berth-mover ./agent/cmd/berth-storage ./agent/cmd/berth-git
 	for arch in $(SSH_ARCHITECTURES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/image/berth-ssh-$$arch ./agent/cmd/berth-ssh || exit; done
 	install -m 644 $(or $(CA_BUNDLE),$(error Set CA_BUNDLE to a file of CA roots)) bin/image/ca-certificates.crt
 	restic=$$(GOOS=linux e2e/testbed/tool --path restic) && deploy/stage-program "$$restic" bin/image/root

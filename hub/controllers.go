@@ -14,6 +14,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
+	"github.com/berth-project/berth/hub/internal/drain"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/home"
@@ -58,6 +59,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		}
 	}
 	homes, ledger := home.New(r.store), scheduler.NewLedger()
+	r.ledger = ledger
 	ledger.Follow(exchange)
 	monitor, err := idle.Setup(mgr, exchange, ledger, events)
 	if err != nil {
@@ -71,6 +73,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		admission.SetupCABundle(mgr, r.keys.CA),
 		gateway.SetupAPIService(mgr, r.keys.CA),
 		member.Setup(ctx, mgr, members, exchange, ledger, events),
+		drain.Setup(mgr, member.WorkspacesOn),
 		kind.Setup(mgr),
 		operation.Setup(mgr, homes),
 		storage.Setup(mgr, exchange, events),

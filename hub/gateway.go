@@ -92,6 +92,7 @@ func (r *replica) newGateway(mgr manager.Manager) (*gateway.Gateway, error) {
 		Sessions:   access.Sessions{Sealer: sealer, Lifetime: cmp.Or(options.SessionLifetime, DefaultSessionLifetime)},
 		Links:      access.NewLinks(cmp.Or(options.LinkLifetime, DefaultLinkLifetime)),
 		FrontProxy: access.NewFrontProxy(mgr.GetAPIReader()),
+		HasConsole: r.Console.Enabled,
 		Explain:    r.explain, Elected: mgr.Elected(),
 		Registry: r.registry, Log: r.Log.WithName("gateway"),
 	}

@@ -22,11 +22,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/berth-project/berth/hub/internal/admission"
+	"github.com/berth-project/berth/hub/internal/console"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/eventlog"
+	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
+	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/hub/internal/stores"
 	"github.com/berth-project/berth/hub/internal/workspace"
@@ -59,6 +62,7 @@ type Options struct {
 	URL string
 	// Gateway says how browsers reach workspaces through Port.
 	Gateway GatewayOptions
+	Console ConsoleOptions
 	// NATSURL is the ws or wss address of an external NATS server. If it is empty the hub runs its own.
 	NATSURL string
 	// NATSCAs, in PEM, replace the system's authorities for NATSURL.
@@ -84,7 +88,11 @@ type replica struct {
 	relay    *stores.Relay
 	store    *storeserver.Server
 	explain  workspace.Explainer
-	serving  atomic.Bool
+	ledger   *scheduler.Ledger
+	gateway  *gateway.Gateway
+	// console is nil unless it is enabled.
+	console *console.Console
+	serving atomic.Bool
 }
 
 // Run runs a hub for the cluster until the context ends. It keeps no global state.
@@ -123,7 +131,7 @@ func (o *Options) validate() error {
 	case o.MemberGrace <= link.HeartbeatInterval:
 		return fmt.Errorf("a member's grace period of %s is no longer than the %s between its heartbeats", o.MemberGrace, link.HeartbeatInterval)
 	default:
-		return nil
+		return o.validateConsole()
 	}
 }
 
@@ -185,6 +193,14 @@ func (r *replica) run(ctx context.Context) error {
 	); err != nil {
 		return fmt.Errorf("setting up the hub: %w", err)
 	}
+	if r.gateway, err = r.newGateway(mgr); err != nil {
+		return err
+	}
+	if r.Console.Enabled {
+		if r.console, err = r.newConsole(ctx, mgr, direct, r.gateway); err != nil {
+			return fmt.Errorf("setting up the console: %w", err)
+		}
+	}
 	return mgr.Start(ctx)
 }
 
@@ -207,15 +223,14 @@ func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.
 	if err != nil {
 		return err
 	}
-	gateway, err := r.newGateway(mgr)
-	if err != nil {
-		return err
-	}
 	forAPIServer := http.NewServeMux()
 	forAPIServer.Handle("/", admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace, home.New(r.store).Specs))
-	gateway.RouteAPI(forAPIServer)
+	r.gateway.RouteAPI(forAPIServer)
 	routes := http.NewServeMux()
-	gateway.RouteBrowsers(routes)
+	r.gateway.RouteBrowsers(routes)
+	if r.console != nil {
+		r.console.Route(routes)
+	}
 	routes.Handle("POST "+link.JoinPath, members.Handler())
 	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
 	routes.Handle(stores.RelayRoute, r.relay)

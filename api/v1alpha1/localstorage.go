@@ -189,6 +189,10 @@ type LocalStorageSummary struct {
 	// +optional
 	BoundVolumes int32 `json:"boundVolumes,omitempty"`
 
+	// reserved is the sum of the sizes of the volumes that exist.
+	// +optional
+	Reserved *resource.Quantity `json:"reserved,omitempty"`
+
 	// free is roughly the room, on all those nodes together, that no volume has reserved.
 	// +optional
 	Free *resource.Quantity `json:"free,omitempty"`

@@ -47,10 +47,17 @@ type MemberClusterList struct {
 }
 
 // MemberClusterSpec says what a member may be given.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.drain) || (has(self.unschedulable) && self.unschedulable)",message="drain needs unschedulable: true"
 type MemberClusterSpec struct {
 	// unschedulable cordons the member: it gets no new workspaces, and keeps those it has. Defaults to false.
 	// +optional
 	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// drain has the hub move the member's workspaces elsewhere. A move that fails is tried again after an
+	// hour, or when this spec changes. Removing it lets the moves that have begun go on.
+	// +optional
+	Drain *MemberDrain `json:"drain,omitempty"`
 
 	// taints keep away new workspaces that do not tolerate them.
 	// +optional
@@ -71,6 +78,18 @@ type MemberClusterSpec struct {
 	// defaults fit workspaces to this member. Changing them restarts nothing.
 	// +optional
 	Defaults MemberDefaults `json:"defaults,omitzero"`
+}
+
+// MemberDrain says how a member is emptied.
+type MemberDrain struct {
+	MoveRequest `json:",inline"`
+
+	// parallel is the most moves at once. Defaults to 4.
+	// +optional
+	// +kubebuilder:default=4
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=256
+	Parallel int32 `json:"parallel,omitempty"`
 }
 
 // MemberTaint keeps new workspaces away from a member.

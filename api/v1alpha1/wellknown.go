@@ -11,6 +11,8 @@ const (
 	LabelWorkspaceID = "berth.dev/workspace-id"
 	// LabelWorkspaceName holds that workspace's name, cut and hashed if it does not fit a label.
 	LabelWorkspaceName = "berth.dev/workspace-name"
+	// LabelDrain holds the name of the member whose drain asked for a move.
+	LabelDrain = "berth.dev/drain"
 )
 
 // Annotations on the hub's claim templates.
@@ -51,6 +53,8 @@ const (
 	ConditionReady = "Ready"
 	// ConditionSaved is false while an Async home has changes that should have been stored by now.
 	ConditionSaved = "Saved"
+	// ConditionCloned is false if spec.git could not be cloned at the last start.
+	ConditionCloned = "Cloned"
 	// ConditionClockInSync is false while a member's clock is far from the hub's. It is only a warning.
 	ConditionClockInSync = "ClockInSync"
 )
@@ -81,6 +85,8 @@ const (
 	ReasonTransferFailed   = "TransferFailed"
 	ReasonStoreDamaged     = "StoreDamaged"
 	ReasonBucketNotServed  = "BucketNotServed"
+	ReasonCloned           = "Cloned"
+	ReasonCloneFailed      = "CloneFailed"
 )
 
 // Reasons of a workspace's Ready condition that its member reports.
@@ -88,6 +94,8 @@ const (
 	ReasonRunning            = "Running"
 	ReasonPaused             = "Paused"
 	ReasonStarting           = "Starting"
+	ReasonInitializing       = "Initializing"
+	ReasonPulling            = "Pulling"
 	ReasonStopping           = "Stopping"
 	ReasonNotReady           = "NotReady"
 	ReasonUnschedulable      = "Unschedulable"

@@ -49,6 +49,7 @@ type WorkspaceList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.storage) || !has(self.podTemplate) || !has(self.podTemplate.volumes) || !has(self.podTemplate.volumes.home)",message="set storage or podTemplate.volumes.home, not both"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.storage) || oldSelf.storage.type == 'Ephemeral' || (has(self.storage) && self.storage.type == oldSelf.storage.type)",message="storage.type cannot change once it is persistent, since that would strand the files"
+// +kubebuilder:validation:XValidation:rule="!has(self.git) || has(self.storage) || (has(self.podTemplate) && has(self.podTemplate.volumes) && has(self.podTemplate.volumes.home))",message="git needs a home to clone into: set storage or podTemplate.volumes.home"
 type WorkspaceSpec struct {
 	// kind names the WorkspaceKind that the pod is built from. Immutable.
 	// +required
@@ -91,6 +92,11 @@ type WorkspaceSpec struct {
 	// both are omitted, the kind's storage is copied here when the workspace is created.
 	// +optional
 	Storage *WorkspaceStorage `json:"storage,omitempty"`
+
+	// git is a repository to clone into the home before the workspace starts, once. A clone that fails
+	// does not keep it from starting, and is tried again at the next start. It needs a home.
+	// +optional
+	Git *GitSource `json:"git,omitempty"`
 
 	// placement limits the members that the scheduler may choose. A workspace whose member no
 	// longer meets it is moved, if its home can be.

@@ -76,7 +76,7 @@ type WorkspaceStatus struct {
 	// +optional
 	Overtaken bool `json:"overtaken,omitempty"`
 
-	// conditions are Scheduled, StorageReady, Ready and, for an Async home, Saved.
+	// conditions are Scheduled, StorageReady, Ready, Saved for an Async home, and Cloned with spec.git.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -29,6 +31,14 @@ type WorkspaceOperation struct {
 	// status is the request's progress. Only the hub writes it.
 	// +optional
 	Status WorkspaceOperationStatus `json:"status,omitzero"`
+}
+
+// NewOperation returns an operation to create. The API server completes its name, and need not cut it to do so.
+func NewOperation(namespace string, spec WorkspaceOperationSpec) *WorkspaceOperation {
+	const limit = 48
+	name := string(spec.Workspace)
+	prefix := strings.TrimRight(name[:min(len(name), limit)], ".-") + "-" + strings.ToLower(string(spec.Type)) + "-"
+	return &WorkspaceOperation{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: prefix}, Spec: spec}
 }
 
 // WorkspaceOperationList is a list of WorkspaceOperations.

@@ -104,18 +104,24 @@ func (r *rig) startWorkspace(ctx context.Context, server *net.TCPAddr) (*berth.W
 
 // signIn returns the way through the gateway, as `berth open` gives it to a browser.
 func (r *rig) signIn(ctx context.Context, ws *berth.Workspace) (way, error) {
-	hub := r.clusters.Hub
+	gateway, err := enterByLink(ctx, r.clusters.Hub, ws.Namespace, "workspaces", ws.Name, "link")
+	gateway.root = ws.Status.URL
+	return gateway, err
+}
+
+// enterByLink takes a path of the aggregated API, from its namespace on, and returns a way with no root.
+func enterByLink(ctx context.Context, hub *stack.Hub, path ...string) (way, error) {
 	var info corev1.ConfigMap
 	api, err := discovery.NewDiscoveryClientForConfig(hub.Admin)
 	if err := errors.Join(err, hub.Client.Get(ctx, client.ObjectKey{Namespace: stack.Namespace, Name: "berth-hub-info"}, &info), hub.AwaitConnectAPI(ctx)); err != nil {
 		return way{}, err
 	}
-	answer, err := api.RESTClient().Post().AbsPath("/apis/connect.berth.dev/v1alpha1/namespaces", ws.Namespace, "workspaces", ws.Name, "link").DoRaw(ctx)
+	answer, err := api.RESTClient().Post().AbsPath("/apis/connect.berth.dev/v1alpha1/namespaces").Suffix(path...).DoRaw(ctx)
 	var invitation struct{ URL string }
 	if err != nil || json.Unmarshal(answer, &invitation) != nil {
 		return way{}, errors.Join(fmt.Errorf("asking for a link: got %q", answer), err)
 	}
-	gateway := newWay(ws.Status.URL, link.ServerName, []byte(info.Data["ca.crt"]))
+	gateway := newWay("", link.ServerName, []byte(info.Data["ca.crt"]))
 	response, err := gateway.do(ctx, http.MethodGet, invitation.URL, 0)
 	if err != nil {
 		return way{}, fmt.Errorf("following the link: %w", err)

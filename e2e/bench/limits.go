@@ -29,6 +29,7 @@ const (
 	rowMoveOutage      row = "Time without service in a move, against stop, restic backup, restic restore and start"
 	rowMoveOverRestart row = "That time, less a plain restart's"
 	rowSidecarMemory   row = "Memory of the snapshot sidecar between snapshots"
+	rowConsoleList     row = "The slowest of five pages and searches of 5,000 workspaces in the console, median"
 	rowDecision        row = "A large fleet: one placement decision, p99"
 	rowRestMemory      row = "That fleet at rest: the hub's memory"
 	rowRestCPU         row = "That fleet at rest: the hub's share of a core"
@@ -69,6 +70,7 @@ func limits() []limit {
 		{row: rowMoveOutage, unit: "x", max: 0.25, enforced: true},
 		{row: rowMoveOverRestart, unit: " s", max: 3},
 		{row: rowSidecarMemory, unit: " MB", max: 30, enforced: true},
+		{row: rowConsoleList, unit: " ms", max: 100, enforced: true},
 		{row: rowDecision, unit: " W", max: 3, enforced: true},
 		{row: rowRestMemory, unit: " MiB", max: 600, enforced: true},
 		{row: rowRestCPU, unit: "%", max: 10, enforced: true},

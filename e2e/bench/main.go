@@ -43,7 +43,10 @@ type benchmark struct {
 // benchmarks has the gateway after the burst, in whose peak memory its WebSockets would count, and the large
 // burst last, since its workspaces stay.
 func benchmarks() []benchmark {
-	return []benchmark{{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove}, {"scale", measureScale}}
+	return []benchmark{
+		{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove},
+		{"console", measureConsole}, {"scale", measureScale},
+	}
 }
 
 func main() {
@@ -52,7 +55,7 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, scale or fleet")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, console, scale or fleet")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.StringVar(&o.profileDir, "profile", "", "a directory for profiles of Berth and the API servers: in each burst, and of the large fleet")
 	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")

@@ -106,12 +106,16 @@ func (r *rig) startHub(ctx context.Context) (url string, err error) {
 	if err := hub.AwaitAdmission(ctx); err != nil {
 		return "", fmt.Errorf("waiting for the webhook: %w", err)
 	}
+	return "https://" + port, applyKind(ctx, hub)
+}
+
+func applyKind(ctx context.Context, hub *stack.Hub) error {
 	manifest, err := deploy.Samples.ReadFile("samples/" + kindName + "-kind.yaml")
 	if err != nil {
-		return "", err
+		return err
 	}
 	kind, err := stack.Decode(manifest)
-	return "https://" + port, errors.Join(err, stack.Apply(ctx, hub.Client, "", kind...))
+	return errors.Join(err, stack.Apply(ctx, hub.Client, "", kind...))
 }
 
 func freeAddresses(ctx context.Context, count int) ([]string, error) {

@@ -31,7 +31,7 @@ const (
 // defaultHome is not in the sample kinds, which must also work where no member has a StorageClass.
 const defaultHome = `{"spec": {"storage": {"type": %q, "storageClassName": "berth-local", "size": "1Gi"}}}`
 
-// nextSteps takes the notebook's member.
+// nextSteps takes the notebook's member, and a link to the console.
 const nextSteps = `
 Berth is running, with the JupyterLab "notebook" on the member %[1]s. From this directory:
 
@@ -67,7 +67,10 @@ Run a distributed store on east, with an S3 gateway and a bucket for this namesp
   kubectl get storageclusters,storagegateways
 
 Remove the clusters with: make demo-down
-`
+
+This link signs you in to the console, once, within an hour; "berth open" makes another:
+
+  %[2]s`
 
 func main() {
 	log.SetLogger(logr.Discard())
@@ -114,13 +117,19 @@ func up(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf(nextSteps, workspace.Status.Cluster)
+	open := stack.Command(ctx, "open", "--print")
+	open.Stderr = os.Stderr
+	link, err := open.Output()
+	if err != nil {
+		return fmt.Errorf("berth open: %w", err)
+	}
+	fmt.Printf(nextSteps, workspace.Status.Cluster, link)
 	return nil
 }
 
 func installBerth(ctx context.Context, stack *kindstack.Stack, members []string) error {
 	fmt.Println("==> Installing the hub")
-	if err := stack.Install(ctx); err != nil {
+	if err := stack.Install(ctx, "--set-string", "gateway.linkLifetime=1h"); err != nil {
 		return err
 	}
 	for _, member := range members {

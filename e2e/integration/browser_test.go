@@ -46,16 +46,18 @@ func configureGateway(ctx context.Context) (err error) {
 	hub.Options.Gateway = berthhub.GatewayOptions{URL: address, Domain: gatewayDomain, OIDC: berthhub.OIDCOptions{
 		Issuer: provider.Issuer, CAs: provider.CA, ClientID: idp.ClientID, ClientSecret: idp.ClientSecret,
 	}}
+	hub.Options.Console = berthhub.ConsoleOptions{Enabled: true, NamespaceRules: namespaceRules()}
 	return nil
 }
 
-// withGateway restarts the hub with other options, for the length of the test.
+// withGateway restarts the hub with other options and no console, for the length of the test.
 func (s *scenario) withGateway(change func(*berthhub.GatewayOptions)) {
-	before := hub.Options.Gateway
+	before := hub.Options
 	s.Cleanup(func() {
-		hub.Options.Gateway = before
+		hub.Options = before
 		s.restartHub()
 	})
+	hub.Options.Console = berthhub.ConsoleOptions{}
 	change(&hub.Options.Gateway)
 	s.restartHub()
 }
@@ -89,14 +91,25 @@ func (s *scenario) clientOf(user string, groups ...string) client.Client {
 func (s *scenario) connectAs(user, method, workspace, subresource string) *rest.Request {
 	s.Helper()
 	s.must(hub.AwaitConnectAPI(s.ctx))
-	clients, err := kubernetes.NewForConfig(clusters.Fleet.Cluster("hub").UserConfig(user))
+	return s.connectAPI(clusters.Fleet.Cluster("hub").UserConfig(user), method, "workspaces", workspace, subresource)
+}
+
+// connectAPI takes a path below the scenario's namespace.
+func (s *scenario) connectAPI(config *rest.Config, method string, path ...string) *rest.Request {
+	s.Helper()
+	clients, err := kubernetes.NewForConfig(config)
 	s.must(err)
-	return clients.CoreV1().RESTClient().Verb(method).AbsPath("/apis/connect.berth.dev/v1alpha1/namespaces", s.namespace, "workspaces", workspace, subresource)
+	return clients.CoreV1().RESTClient().Verb(method).AbsPath(append([]string{"/apis/connect.berth.dev/v1alpha1/namespaces", s.namespace}, path...)...)
 }
 
 func (s *scenario) linkFor(user, workspace string) string {
 	s.Helper()
-	body, err := s.connectAs(user, http.MethodPost, workspace, "link").DoRaw(s.ctx)
+	return s.linkFrom(s.connectAs(user, http.MethodPost, workspace, "link"))
+}
+
+func (s *scenario) linkFrom(request *rest.Request) string {
+	s.Helper()
+	body, err := request.DoRaw(s.ctx)
 	if err != nil {
 		s.Fatalf("asking for a link: %v: %s", err, body)
 	}

@@ -57,7 +57,9 @@ func run(m *testing.M) (code int, err error) {
 	klog.SetLogger(logger)
 
 	ctx := context.Background()
-	if clusters, err = stack.Start(ctx, stack.Options{Members: []string{"east", "west", "spare"}, Log: logger}); err != nil {
+	if clusters, err = stack.Start(ctx, stack.Options{
+		Members: []string{"east", "west", "spare"}, Console: true, OnboardedGroups: []string{soloGroup, teamGroup}, Log: logger,
+	}); err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, clusters.Stop()) }()

@@ -42,6 +42,7 @@ func (s *suite) startProvider(t *testing.T) string {
 		"issuer": provider.Issuer, "clientID": idp.ClientID, "clientSecretName": clientSecret, "caBundle": string(provider.CA),
 	}})
 	must(t, err)
+	values = fmt.Appendf(values, "console: {namespaceRules: [{group: %s, quota: {total: {workspaces: 2, memory: 4Gi, storage: 20Gi}}}]}\n", newcomerGroup)
 	file := filepath.Join(t.TempDir(), "oidc.yaml")
 	must(t, os.WriteFile(file, values, 0o600))
 	return file

@@ -11,8 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/berth-project/berth/e2e/internal/idp"
 )
@@ -81,10 +83,43 @@ func (b browser) click(selector chromedp.CSS) {
 func (b browser) signIn(url, email string) {
 	b.t.Helper()
 	b.open(url)
-	b.do("signing in",
-		chromedp.SendKeys(chromedp.CSS("[name="+idp.FieldEmail+"]"), email),
-		chromedp.SendKeys(chromedp.CSS("[name="+idp.FieldGroups+"]"), userGroup),
-		chromedp.Click(chromedp.CSS("button")))
+	b.fillInProvider(email, userGroup)
+}
+
+func (b browser) fillInProvider(email, group string) {
+	b.t.Helper()
+	b.fill("[name="+idp.FieldEmail+"]", email)
+	b.fill("[name="+idp.FieldGroups+"]", group+kb.Enter)
+}
+
+func (b browser) fill(selector chromedp.CSS, keys string) {
+	b.t.Helper()
+	b.do("typing into "+string(selector), chromedp.SendKeys(selector, keys))
+}
+
+// press works a control by keyboard.
+func (b browser) press(selector chromedp.CSS) {
+	b.t.Helper()
+	b.fill(selector, kb.Enter)
+}
+
+// onPhoneInTheDark saves the page as it looks there, and fails if it needs scrolling sideways.
+func (b browser) onPhoneInTheDark(name string) {
+	b.t.Helper()
+	emulate := func(width, height int64, scheme string) {
+		b.do("changing the screen", chromedp.EmulateViewport(width, height))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		must(b.t, err)
+	}
+	emulate(375, 1100, "dark")
+	b.screenshot("phone-" + name)
+	width, err := chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.documentElement.scrollWidth"))
+	if must(b.t, err); width > 375 {
+		b.t.Errorf("on a phone, the page %s is %d pixels wide", name, width)
+	}
+	emulate(1280, 800, "light")
 }
 
 // see waits, through any reloads, until an element that the selector matches shows the text.

@@ -56,7 +56,7 @@ func (s *suite) testPeople(t *testing.T) {
 			})
 		}
 	})
-	runSteps(t, []step{{"Failover", p.testFailover}, {"Drain", p.testDrain}})
+	runSteps(t, []step{{"Console", p.testConsole}, {"Failover", p.testFailover}, {"Drain", p.testDrain}})
 }
 
 func (s *suite) offerHomes(t *testing.T) {

@@ -228,7 +228,7 @@ func (p *pass) conclude(ctx context.Context, failure error) (reconcile.Result, e
 // its status must remember.
 func isFirstStep(ws *member.AssignedWorkspace, status *member.AssignedWorkspaceStatus) bool {
 	return ws.Status.ObservedGeneration == 0 && time.Since(ws.CreationTimestamp.Time).Abs() < quietStart &&
-		(status.Reason == berth.ReasonStarting || status.Reason == berth.ReasonNotReady) &&
+		(member.IsStartingStep(status.Reason) || status.Reason == berth.ReasonNotReady) &&
 		status.StatefulSetGeneration == 1 && ws.Spec.Copy == nil && !ws.Spec.Storage.Persistent()
 }
 
@@ -236,7 +236,7 @@ func isFirstStep(ws *member.AssignedWorkspace, status *member.AssignedWorkspaceS
 // A clock that differs from the member's costs writes here, and nothing else.
 func isPassingStep(before, after *member.AssignedWorkspaceStatus, pod *corev1.Pod) bool {
 	return pod != nil && time.Since(pod.CreationTimestamp.Time).Abs() < quietStart &&
-		before.Reason == berth.ReasonStarting && (after.Reason == berth.ReasonStarting || after.Reason == berth.ReasonNotReady) &&
+		member.IsStartingStep(before.Reason) && (member.IsStartingStep(after.Reason) || after.Reason == berth.ReasonNotReady) &&
 		before.ObservedGeneration == after.ObservedGeneration && before.StatefulSetGeneration == after.StatefulSetGeneration &&
 		before.Storage.ClaimName == after.Storage.ClaimName && equality.Semantic.DeepEqual(&before.Copy, &after.Copy)
 }

@@ -135,7 +135,7 @@ func TestAFailedMountIsShownWhileItApplies(t *testing.T) {
 	t.Parallel()
 	s := newSubject(t)
 	s.hold(func(*corev1.Pod) bool { return true })
-	s.assign().await(berth.WorkspacePending, berth.ReasonStarting, "mounting the volumes")
+	s.assign().await(berth.WorkspacePending, berth.ReasonPulling, "mounting the volumes")
 	pod := read(s, s.pod())
 	s.create(&corev1.Event{
 		ObjectMeta:     s.meta("mount"),

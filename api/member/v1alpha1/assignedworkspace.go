@@ -162,8 +162,18 @@ type AssignedWorkspaceStatus struct {
 	// +optional
 	Copy HomeCopyStatus `json:"copy,omitzero"`
 
+	// git is present once the pod has tried to clone the template's repository.
+	// +optional
+	Git *GitStatus `json:"git,omitempty"`
+
 	// statefulSetGeneration is the StatefulSet's generation after the agent last wrote it. Any other
 	// generation is drift.
 	// +optional
 	StatefulSetGeneration int64 `json:"statefulSetGeneration,omitempty"`
+}
+
+// IsStartingStep reports whether a status's reason is one of the steps before the main container runs,
+// none of which shows that anything is wrong.
+func IsStartingStep(reason string) bool {
+	return reason == berth.ReasonStarting || reason == berth.ReasonInitializing || reason == berth.ReasonPulling
 }

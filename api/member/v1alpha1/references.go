@@ -46,6 +46,9 @@ func (t *Template) References() []Reference {
 	for i := range t.ExtraVolumes {
 		refs.addVolume(&t.ExtraVolumes[i].VolumeSource)
 	}
+	if t.Git != nil {
+		refs.add(ReferenceSecret, string(t.Git.SecretName), new(true)) // after the clone, it may well be removed
+	}
 	refs.addEnv(t.Env, t.EnvFrom)
 	for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
 		refs.addEnv(c.Env, c.EnvFrom)

@@ -26,7 +26,9 @@ type Template struct {
 	ActivityProbe *ActivityProbe `json:"activityProbe,omitempty"`
 
 	// HomePath is where the home is mounted, if there is one.
-	HomePath          berth.MountPath        `json:"homePath"`
+	HomePath berth.MountPath `json:"homePath"`
+	// Git is the workspace's spec.git.
+	Git               *berth.GitSource       `json:"git,omitempty"`
 	Volumes           berth.WorkspaceVolumes `json:"volumes,omitzero"`
 	ExtraVolumes      []corev1.Volume        `json:"extraVolumes,omitempty"`
 	ExtraVolumeMounts []corev1.VolumeMount   `json:"extraVolumeMounts,omitempty"`

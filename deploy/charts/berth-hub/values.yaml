@@ -44,6 +44,13 @@ oidc:
   groupsClaim: groups
   groupsPrefix: ""
 
+console:
+  # The web console and "berth login", at gateway.url. It needs gateway.domain, and lets the hub impersonate users.
+  enabled: true
+  # What the members of an OIDC group get at their first sign-in, such as
+  # [{group: research, quota: {total: {workspaces: 3}}}] for a namespace each. Changing a rule changes no namespace that it has set up.
+  namespaceRules: []
+
 connectAPI:
   # The aggregated API that berth open, logs, exec, port-forward and ssh use. As with any aggregated API,
   # no namespace of this cluster finishes deleting while the hub is down.

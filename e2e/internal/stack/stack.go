@@ -37,8 +37,11 @@ type Options struct {
 	Members []string
 	// StandIns run in each member. The default is all of them.
 	StandIns []standin.StandIn
-	Provider fleet.Envtest
-	Log      logr.Logger
+	// Console gives the hub the rights that its console needs, with a namespace rule for each of the groups.
+	Console         bool
+	OnboardedGroups []string
+	Provider        fleet.Envtest
+	Log             logr.Logger
 }
 
 // Stack is a hub cluster and member clusters with the charts installed. Start runs no program and joins
@@ -115,8 +118,24 @@ func (s *Stack) installHub(ctx context.Context, options Options) (err error) {
 	}
 	h.Options.Store.Dir = dir
 	s.onStop(func() { _ = os.RemoveAll(dir) })
-	h.Cluster, err = s.installChart(ctx, "hub", "berth-hub", nil, h.Webhook.Addr(), options.Log)
+	h.Cluster, err = s.installChart(ctx, "hub", "berth-hub", options.hubValues(), h.Webhook.Addr(), options.Log)
 	return err
+}
+
+// hubValues matter only for the chart's RBAC, since nothing runs its Deployment.
+func (o *Options) hubValues() common.Values {
+	if !o.Console {
+		return nil
+	}
+	rules := []any{}
+	for _, group := range o.OnboardedGroups {
+		rules = append(rules, map[string]any{"group": group})
+	}
+	return common.Values{
+		"gateway": map[string]any{"url": "https://berth.test", "domain": "berth.test"},
+		"oidc":    map[string]any{"issuer": "https://id.test", "clientID": "berth"},
+		"console": map[string]any{"namespaceRules": rules},
+	}
 }
 
 func (s *Stack) installMember(ctx context.Context, m *Member, name string, options Options) (err error) {

@@ -25,6 +25,7 @@ func main() {
 	addStoreFlags(&options.Store)
 	flag.StringVar(&options.StoreCluster, "store-cluster", "", "the StorageCluster that holds the snapshot store")
 	addGatewayFlags(&options.Gateway)
+	addConsoleFlags(&options.Console)
 	operator.Main(func(ctx context.Context, process operator.Process) (err error) {
 		var listen net.ListenConfig
 		if options.Port, err = listen.Listen(ctx, "tcp", *port); err != nil {

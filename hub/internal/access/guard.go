@@ -70,6 +70,11 @@ func ReviewWith(c client.Writer) ReviewFunc {
 	}
 }
 
+// May asks RBAC alone.
+func (g *Guard) May(ctx context.Context, user User, action authorizationv1.ResourceAttributes) (bool, error) {
+	return g.rbac.may(ctx, user, action)
+}
+
 // Admit returns the workspace, read-only, if the user has the right to it. Otherwise the error is a
 // [DeniedError], NotFound, or a failure to find out. Someone with no role does not learn whether it exists.
 func (g *Guard) Admit(ctx context.Context, user User, right Right, key types.NamespacedName) (*berth.Workspace, error) {

@@ -18,8 +18,11 @@ const (
 
 // Invitation is what a one-time link stands for.
 type Invitation struct {
-	User      User
+	User User
+	// Workspace is empty for the console.
 	Workspace types.NamespacedName
+	// Challenge is set if this is no link, but a code for the CLI that knows its verifier.
+	Challenge string
 	// Path is where the browser goes once it is signed in.
 	Path string
 }

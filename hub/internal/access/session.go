@@ -31,7 +31,7 @@ func IsOwnCookie(name string) bool {
 	return strings.HasPrefix(name, strings.ToLower(hostCookiePrefix)) || strings.HasPrefix(name, strings.ToLower(pathCookiePrefix))
 }
 
-// Scope is the one workspace that a session opens.
+// Scope is the one workspace that a session opens, or else the console.
 type Scope struct {
 	Workspace types.NamespacedName
 	// Path is where its cookies are sent: "/" if the workspace has an origin of its own.
@@ -93,7 +93,26 @@ type Sessions struct {
 
 // Start signs the browser in, in place of whoever was. The UID is empty if there is no such workspace.
 func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, uid types.UID, user User) error {
-	sealed := seal(s.Sealer, scope.purpose(), signIn{user, instanceOf(uid)}, time.Now().Add(s.Lifetime))
+	if err := s.start(w, r, scope, signIn{user, instanceOf(uid)}); err != nil {
+		return err
+	}
+	if scope.Path == "/" {
+		s.clearLeftovers(w, r, scope, uid)
+	}
+	return nil
+}
+
+func (s Sessions) endFor(user User) time.Time {
+	latest := time.Now().Add(s.Lifetime)
+	if end, limited := user.end(); limited && end.Before(latest) {
+		return end
+	}
+	return latest
+}
+
+func (s Sessions) start(w http.ResponseWriter, r *http.Request, scope Scope, content signIn) error {
+	user := content.User
+	sealed := seal(s.Sealer, scope.purpose(), content, s.endFor(user))
 	parts := slices.Collect(slices.Chunk([]byte(sealed), cookieBytes))
 	if len(parts) > maxSessionCookies {
 		return fmt.Errorf("the %d groups of user %q need %d bytes of cookies, and the limit is %d; an admin must have fewer groups sent",
@@ -103,9 +122,6 @@ func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, uid
 		scope.setCookie(w, scope.sessionCookie(i), string(part), s.Lifetime)
 	}
 	removeSessionCookies(w, r, scope, len(parts))
-	if scope.Path == "/" {
-		s.clearLeftovers(w, r, scope, uid)
-	}
 	return nil
 }
 

@@ -91,26 +91,27 @@ func (s *server) checkAsker(ctx context.Context, c change[berth.WorkspaceOperati
 
 // naming is an object that a workspace's own spec names, and the field that names it.
 type naming struct {
-	kind  member.ReferenceKind
-	name  string
-	field string
+	kind member.ReferenceKind
+	name string
+	at   *field.Path
 }
 
 // newNamings lists the objects that the edit names and the workspace did not name before.
 func (e workspaceEdit) newNamings() []naming {
 	before, after := &e.old.Spec.PodTemplate, &e.next.Spec.PodTemplate
-	seen := (&member.Template{Volumes: before.Volumes, Env: before.Env}).References()
+	seen := (&member.Template{Volumes: before.Volumes, Env: before.Env, Git: e.old.Spec.Git}).References()
 	var added []naming
-	collect := func(field string, template *member.Template) {
+	collect := func(at *field.Path, template *member.Template) {
 		for _, ref := range template.References() {
 			if !slices.ContainsFunc(seen, func(s member.Reference) bool { return s.Kind == ref.Kind && s.Name == ref.Name }) {
 				seen = append(seen, ref)
-				added = append(added, naming{ref.Kind, ref.Name, field})
+				added = append(added, naming{ref.Kind, ref.Name, at})
 			}
 		}
 	}
-	collect("volumes", &member.Template{Volumes: after.Volumes})
-	collect("env", &member.Template{Env: after.Env})
+	collect(podTemplatePath().Child("volumes"), &member.Template{Volumes: after.Volumes})
+	collect(podTemplatePath().Child("env"), &member.Template{Env: after.Env})
+	collect(field.NewPath("spec", "git", "secretName"), &member.Template{Git: e.next.Spec.Git})
 	return added
 }
 
@@ -131,7 +132,7 @@ func (s *server) checkReferences(ctx context.Context, user authenticationv1.User
 	}
 	for i, objection := range objections {
 		if objection != "" {
-			f.refuse(field.Forbidden(podTemplatePath().Child(namings[i].field), objection))
+			f.refuse(field.Forbidden(namings[i].at, objection))
 		}
 	}
 	return nil

@@ -32,6 +32,12 @@ func (s *suite) testAsyncRules(t *testing.T) {
 		"excluding what is outside":    {storage(`type: Async, snapshots: {exclude: [.cache, ../a]}`), refused("spec.storage.snapshots.exclude[1]")},
 		"excluding everything":         {storage(`type: Async, snapshots: {exclude: [./]}`), refused("spec.storage.snapshots.exclude[0]")},
 		"copying another's home":       {storage(`type: Async, copyFrom: berth-home-a`), refused("spec.storage.copyFrom")},
+		"a repository without a home":  {`spec: {git: {url: "https://git.test/a"}}`, refused("spec")},
+		"a password in its address":    {`spec: {storage: {type: Async}, git: {url: "https://me:secret@git.test/a"}}`, refused("spec.git.url")},
+		"a repository on the node":     {`spec: {storage: {type: Async}, git: {url: "file:///etc/a"}}`, refused("spec.git.url")},
+		"a clone outside the home":     {`spec: {storage: {type: Async}, git: {url: "https://git.test/a", directory: ../a}}`, refused("spec.git.directory")},
+		"a password in the clear":      {`spec: {storage: {type: Async}, git: {url: "http://git.test/a", secretName: a}}`, refused("spec.git")},
+		"another's Secret for a clone": {`spec: {storage: {type: Async}, git: {url: "https://git.test/a", secretName: berth-pull-a}}`, refused("spec.git.secretName")},
 		"failover without snapshots":   {`spec: {storage: {type: Common}, placement: {failoverAfter: 2m}}`, refused("spec.placement.failoverAfter")},
 		"failover from a member store": {`spec: {storage: {type: Async, snapshots: {store: Member}}, placement: {failoverAfter: 2m}}`, refused("spec.placement.failoverAfter")},
 	} {

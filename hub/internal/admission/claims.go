@@ -35,7 +35,7 @@ func (s *server) checkClaims(ctx context.Context, user authenticationv1.UserInfo
 	var claims []claim
 	for _, named := range e.newNamings() {
 		if named.kind == member.ReferenceClaim {
-			claims = append(claims, claim{named.name, podTemplatePath().Child(named.field)})
+			claims = append(claims, claim{named.name, named.at})
 		}
 	}
 	if name := copiedClaim(e.next); name != "" && !hasHomeIn(e.old, name) {

@@ -54,6 +54,9 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	if err := s.checkClaims(ctx, c.request.UserInfo, edit, f); err != nil {
 		return err
 	}
+	if err := s.checkReferences(ctx, c.request.UserInfo, edit, f); err != nil {
+		return err
+	}
 	before, after := &edit.old.Spec.PodTemplate, &edit.next.Spec.PodTemplate
 	if !edit.created && !differ(before, after) && !edit.changesLayout() {
 		return nil // a pause or a resume never depends on the kind
@@ -63,9 +66,6 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	}
 	if differ(before.Env, after.Env) {
 		f.refuse(checkEnv(after.Env, podTemplatePath().Child("env"))...)
-	}
-	if err := s.checkReferences(ctx, c.request.UserInfo, edit, f); err != nil {
-		return err
 	}
 	fit, accepted, err := edit.fitKind(ctx, s.client)
 	if err != nil || !accepted {

@@ -13,9 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-project/berth/hub/internal/cli/remote"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -31,7 +33,9 @@ func (a *app) hub() (*cluster, error) { return a.connect(a.kubeconfig) }
 // connect leaves the config's proxy alone, so HTTPS_PROXY and NO_PROXY apply as they do to kubectl.
 func (a *app) connect(kubeconfig *genericclioptions.ConfigFlags) (*cluster, error) {
 	config, err := kubeconfig.ToRESTConfig()
-	if err != nil {
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("there is no kubeconfig and no sign-in; run %q", a.name+" login URL")
+	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	if a.extraCAFile != "" && !config.Insecure {
@@ -39,6 +43,7 @@ func (a *app) connect(kubeconfig *genericclioptions.ConfigFlags) (*cluster, erro
 			return nil, fmt.Errorf("--extra-ca-file: %w", err)
 		}
 	}
+	remote.ResolveLocalhost(config)
 	config.UserAgent = "berth/" + operator.BuildVersion()
 	config.QPS = -1
 	config.WarningHandler = a.terminal

@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/drain"
 )
 
 func (a *app) cordonCommand() *cobra.Command {
@@ -39,10 +38,14 @@ func (a *app) setCordonCommand(verb, summary string, cordoned bool) *cobra.Comma
 	}
 }
 
+// setCordon also ends a drain.
 func (a *app) setCordon(ctx context.Context, hub *cluster, name string, cordoned bool) error {
 	member := &berth.MemberCluster{}
 	member.Name = name
-	err := hub.Patch(ctx, member, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, cordoned)))
+	return a.aboutMember(name, hub.Patch(ctx, member, drain.Patch(cordoned, nil)))
+}
+
+func (a *app) aboutMember(name string, err error) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("there is no member %q; see %q", name, a.name+" clusters")
 	}

@@ -31,6 +31,7 @@ type createFlags struct {
 	pod                     podFlags
 	storage                 storageFlags
 	kind, cluster, selector string
+	git                     berth.GitSource
 	paused                  bool
 	priority                *berth.Priority
 	dryRun                  choice
@@ -59,6 +60,9 @@ func (a *app) createCommand() *cobra.Command {
 		f.priority = new(berth.Priority(value))
 		return nil
 	})
+	flags.StringVar(&f.git.URL, "git", "", "Clone the repository at this `URL` into the home, once")
+	flags.StringVar(&f.git.Ref, "git-ref", "", "The branch or tag to check out")
+	flags.StringVar((*string)(&f.git.SecretName), "git-secret", "", "A Secret with the repository's username, password or ca.crt")
 	flags.BoolVar(&f.paused, "paused", false, "Create it without a pod")
 	flags.Var(&f.dryRun, "dry-run", "Only print the manifest; with server, after the hub has checked and completed it")
 	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
@@ -114,6 +118,11 @@ func (f *createFlags) workspace(name string) (*berth.Workspace, error) {
 			Priority:  f.priority,
 			Placement: berth.PlacementPolicy{Cluster: f.cluster},
 		},
+	}
+	if f.git.URL != "" {
+		ws.Spec.Git = &f.git
+	} else if f.git != (berth.GitSource{}) {
+		return nil, errors.New("--git-ref and --git-secret need --git")
 	}
 	if f.selector != "" {
 		selector, err := parseSelector(f.selector)

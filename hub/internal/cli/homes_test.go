@@ -7,11 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/drain"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // pending waits until the namespace has so many operations that have not ended.
@@ -74,6 +78,18 @@ func TestSnapshotsAndAdopt(t *testing.T) {
 	equal(t, fields(start(t, "snapshots a -n %s", ws.Namespace).succeeds(), 2)[1], "01234567 1970-01-01T00:00:00Z 1.5Mi east Final (head)")
 }
 
+// runDrains runs the hub's controller of drains for the length of the test.
+func runDrains(t *testing.T) {
+	options, err := operator.ManagerOptions(world.hub.config, operator.Lease{}, logr.Discard())
+	must(t, err)
+	mgr, err := manager.New(world.hub.config, options)
+	must(t, err)
+	must(t, drain.Setup(mgr, func(string) client.ListOption { return &client.ListOptions{} }))
+	stopped := make(chan error, 1)
+	go func() { stopped <- mgr.Start(t.Context()) }()
+	t.Cleanup(func() { must(t, <-stopped) })
+}
+
 func TestDrainLimitsMovesAndListsWhatStays(t *testing.T) {
 	member := &berth.MemberCluster{ObjectMeta: named("", "drained")}
 	start(t, "drain drained").fails(`no member "drained"`)
@@ -86,17 +102,22 @@ func TestDrainLimitsMovesAndListsWhatStays(t *testing.T) {
 		ws.Status = berth.WorkspaceStatus{Cluster: member.Name, Placements: []berth.Placement{{Cluster: member.Name, Epoch: 1, Role: berth.PlacementActive}}}
 		must(t, world.hub.Status().Update(t.Context(), ws))
 	}
-	drain := start(t, "drain drained --parallel 2")
+	runDrains(t)
+	command := start(t, "drain drained --parallel 2")
 	end(t, &pending(t, namespace, 2)[0], berth.OperationFailed, "it writes to a claim")
 	for _, op := range pending(t, namespace, 2) {
+		ws := &berth.Workspace{ObjectMeta: named(namespace, string(op.Spec.Workspace))}
+		reload(t, world.hub, ws)
+		ws.Status = berth.WorkspaceStatus{Cluster: "elsewhere"}
+		must(t, world.hub.Status().Update(t.Context(), ws))
 		end(t, &op, berth.OperationSucceeded, "")
 	}
-	drain.fails("1 of 3 workspaces stay on drained")
-	if listed := drain.stdout.String(); !strings.Contains(listed, " a ") || !strings.Contains(listed, "it writes to a claim") {
+	command.fails("1 of 3 workspaces stay on drained")
+	if listed := command.stdout.String(); !strings.Contains(listed, " a ") || !strings.Contains(listed, "it writes to a claim") {
 		t.Errorf("it lists:\n%s", listed)
 	}
 	reload(t, world.hub, member)
-	equal(t, member.Spec.Unschedulable, true)
+	equal(t, member.Spec, berth.MemberClusterSpec{Unschedulable: true})
 	equal(t, start(t, "uncordon drained").succeeds(), "member drained uncordoned\n")
 	reload(t, world.hub, member)
 	equal(t, member.Spec.Unschedulable, false)

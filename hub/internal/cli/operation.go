@@ -4,20 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
-
-// newOperation names the operation with a prefix that the API server need not cut to add its suffix.
-func newOperation(namespace string, spec berth.WorkspaceOperationSpec) *berth.WorkspaceOperation {
-	const limit = 48
-	name := string(spec.Workspace)
-	prefix := strings.TrimRight(name[:min(len(name), limit)], ".-") + "-" + strings.ToLower(string(spec.Type)) + "-"
-	return &berth.WorkspaceOperation{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: prefix}, Spec: spec}
-}
 
 // perform creates an operation and, if asked to, waits for its end. It returns the operation as last seen.
 func (a *app) perform(ctx context.Context, hub *cluster, op *berth.WorkspaceOperation, wait waitFlags) (*berth.WorkspaceOperation, error) {
@@ -42,7 +31,7 @@ func (a *app) operate(ctx context.Context, spec berth.WorkspaceOperationSpec, f 
 	if err != nil {
 		return err
 	}
-	op, err := a.perform(ctx, hub, newOperation(namespace, spec), f.wait)
+	op, err := a.perform(ctx, hub, berth.NewOperation(namespace, spec), f.wait)
 	switch {
 	case err != nil:
 		return err

@@ -34,7 +34,7 @@ func (a *app) restart(ctx context.Context, name string, f resultFlags) error {
 	if ws.Spec.Paused {
 		return fmt.Errorf("workspace %q is paused and has no pod; run %q", name, a.name+" resume "+name)
 	}
-	op, err := a.perform(ctx, hub, newOperation(ws.Namespace, berth.WorkspaceOperationSpec{Workspace: berth.ObjectName(name), Type: berth.OperationRestart}), f.wait)
+	op, err := a.perform(ctx, hub, berth.NewOperation(ws.Namespace, berth.WorkspaceOperationSpec{Workspace: berth.ObjectName(name), Type: berth.OperationRestart}), f.wait)
 	if err != nil {
 		return err
 	}

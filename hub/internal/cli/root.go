@@ -71,11 +71,12 @@ func byCause(err error) error {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "berth",
-		Short:         "Run workspaces on whichever of your Kubernetes clusters has room",
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:               "berth",
+		Short:             "Run workspaces on whichever of your Kubernetes clusters has room",
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: a.useSignIn,
 	}
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
@@ -97,7 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.undeleteCommand(), a.adoptCommand())
 	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.cordonCommand(), a.uncordonCommand(),
 		a.drainCommand(), a.leaveCommand())
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.loginCommand(), a.logoutCommand(), a.versionCommand())
 	return root
 }
 

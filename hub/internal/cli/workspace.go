@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -92,6 +93,9 @@ func (a *app) settle(ctx context.Context, hub *cluster, ws *berth.Workspace, fla
 		}
 		if note := ws.Status.Storage.Message; note != "" {
 			a.progress("%s", note)
+		}
+		if clone := meta.FindStatusCondition(ws.Status.Conditions, berth.ConditionCloned); clone != nil && clone.Reason == berth.ReasonCloneFailed {
+			a.warn(clone.Message)
 		}
 	}
 	if flags.output.structured() {

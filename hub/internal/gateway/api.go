@@ -5,9 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -19,7 +17,7 @@ import (
 func (g *Gateway) RouteAPI(mux *http.ServeMux) {
 	discovery := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: connect.GroupVersion}
 	methods := map[string]string{"get": http.MethodGet, "create": http.MethodPost}
-	// Only subresources are listed, so that `kubectl get workspaces` never means this group.
+	// Only the subresources of workspaces are listed, so that `kubectl get workspaces` never means this group.
 	for _, e := range []struct {
 		verbs       metav1.Verbs
 		kind        string
@@ -37,6 +35,9 @@ func (g *Gateway) RouteAPI(mux *http.ServeMux) {
 		discovery.APIResources = append(discovery.APIResources,
 			metav1.APIResource{Name: "workspaces/" + string(e.subresource), Namespaced: true, Kind: e.kind, Verbs: e.verbs})
 	}
+	mux.Handle("POST "+connect.ConsoleLinkPath("{namespace}"), g.apiHandler(connect.ConsoleLinks, g.serveConsoleLink))
+	discovery.APIResources = append(discovery.APIResources,
+		metav1.APIResource{Name: connect.ConsoleLinks, SingularName: "consolelink", Namespaced: true, Kind: "Link", Verbs: metav1.Verbs{"create"}})
 	mux.HandleFunc("GET "+connect.Root, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, discovery) })
 	mux.HandleFunc(connect.Root+"/", func(w http.ResponseWriter, _ *http.Request) {
 		writeStatus(w, problem{code: http.StatusNotFound, message: connect.Group + " has no such resource or method; run the same release of berth as the hub"})
@@ -64,33 +65,43 @@ func (g *Gateway) apiHandler(subresource connect.Subresource, serve func(*visit)
 }
 
 func writeStatus(w http.ResponseWriter, p problem) {
-	status := apierrors.NewGenericServerResponse(p.code, "", schema.GroupResource{}, "", "", 0, false).ErrStatus
-	status.TypeMeta, status.Message, status.Details = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, p.message, nil
-	writeJSON(w, p.code, status)
+	writeJSON(w, p.code, connect.Refusal(p.code, p.message))
 }
 
-// serveLink also serves a workspace that is not ready: its page says why, and waits.
 func (g *Gateway) serveLink(v *visit) error {
+	link, err := g.workspaceLink(v)
+	if err == nil {
+		writeJSON(v.w, http.StatusCreated, link)
+	}
+	return err
+}
+
+// workspaceLink also serves a workspace that is not ready: its page says why, and waits.
+func (g *Gateway) workspaceLink(v *visit) (*connect.Link, error) {
 	ws, err := g.Guard.Admit(v.r.Context(), v.user, access.Browse, v.workspace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !g.Layout.Known() {
-		return errNoAddress
+		return nil, errNoAddress
 	}
 	r, err := g.findRoute(v.r.Context(), ws, berth.PortID(v.r.URL.Query().Get(connect.ParamPort)))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	token, expires, err := g.Links.Issue(access.Invitation{User: v.user, Workspace: v.workspace, Path: r.prefix()})
+	invitation := access.Invitation{User: v.user, Workspace: v.workspace, Path: r.prefix()}
+	return g.issueLink(v, invitation, g.Layout.Of(v.workspace)+ownPath(v.workspace, endpointEnter))
+}
+
+func (g *Gateway) issueLink(v *visit, invitation access.Invitation, entrance string) (*connect.Link, error) {
+	token, expires, err := g.Links.Issue(invitation)
 	if err != nil {
-		return problem{code: http.StatusTooManyRequests, message: err.Error()}
+		return nil, problem{code: http.StatusTooManyRequests, message: err.Error()}
 	}
 	g.audit.note(v, "Issued a link")
-	writeJSON(v.w, http.StatusCreated, connect.Link{
+	return &connect.Link{
 		TypeMeta: metav1.TypeMeta{APIVersion: connect.GroupVersion, Kind: "Link"},
-		URL:      g.Layout.Of(v.workspace) + ownPath(v.workspace, endpointEnter) + "?" + url.Values{paramToken: {token}}.Encode(),
+		URL:      entrance + "?" + url.Values{connect.ParamToken: {token}}.Encode(),
 		Expires:  metav1.NewTime(expires),
-	})
-	return nil
+	}, nil
 }

@@ -19,6 +19,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access"
+	"github.com/berth-project/berth/hub/internal/gateway/origin"
 )
 
 var thesis = types.NamespacedName{Namespace: "team", Name: "thesis"}
@@ -58,7 +59,7 @@ func TestCrossOrigin(t *testing.T) {
 		r := &http.Request{Method: tc.method, Header: http.Header{
 			"Origin": {tc.origin}, "Sec-Fetch-Site": {tc.site}, "Sec-Fetch-Mode": {tc.mode}, "Sec-Fetch-Dest": {tc.destination},
 		}}
-		if got := isCrossOrigin(r, own); got != tc.want {
+		if got := origin.IsForeign(r, own); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

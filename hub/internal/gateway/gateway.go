@@ -50,6 +50,8 @@ type Config struct {
 	FrontProxy *access.FrontProxy
 	// OIDC is nil if browsers sign in only by link.
 	OIDC *access.OIDC
+	// HasConsole is true if the hub serves one.
+	HasConsole bool
 
 	// Explain says how the scheduler sees a workspace, once Elected is closed.
 	Explain func(context.Context, *berth.Workspace) (*connect.Explanation, error)
@@ -160,7 +162,7 @@ func (g *Gateway) serveAddress(v *visit, a address) error {
 		return nil
 	case elsewhere:
 		return problem{code: http.StatusMisdirectedRequest, message: "this workspace is served at " + own}
-	case isCrossOrigin(v.r, own):
+	case origin.IsForeign(v.r, own):
 		return problem{code: http.StatusForbidden, message: "a page of another origin may not call this workspace"}
 	case a.port == ownSegment:
 		v.what += a.rest

@@ -25,6 +25,7 @@ var (
 // hold returns a context that ends, with the cause, once the user has lost the right or the place is no
 // longer the workspace's. A short request pays only for a timer.
 func (g *Gateway) hold(ctx context.Context, v *visit, right access.Right, at place) (held context.Context, release func()) {
+	ctx, signOut := v.user.WhileSignedIn(ctx, errSessionExpired)
 	held, end := context.WithCancelCause(ctx)
 	user, workspace := v.user, v.workspace
 	first := time.AfterFunc(recheckInterval, func() {
@@ -43,6 +44,7 @@ func (g *Gateway) hold(ctx context.Context, v *visit, right access.Right, at pla
 	return held, func() {
 		first.Stop()
 		end(nil)
+		signOut()
 	}
 }
 

@@ -8,13 +8,11 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access"
+	"github.com/berth-project/berth/hub/internal/access/connect"
 )
 
-const (
-	paramToken = "token"
-	// maxReturnBytes keeps the state within what providers accept.
-	maxReturnBytes = 512
-)
+// maxReturnBytes keeps the state within what providers accept.
+const maxReturnBytes = 512
 
 // admit finds the browser's session, and returns the workspace if its user has the right.
 func (g *Gateway) admit(v *visit, right access.Right) (*berth.Workspace, access.Session, error) {
@@ -55,11 +53,15 @@ func (g *Gateway) beginSignIn(v *visit) error {
 func (g *Gateway) passCallbackOn(w http.ResponseWriter, r *http.Request) {
 	if g.OIDC != nil {
 		if workspace, ok := g.OIDC.Destination(r); ok {
-			redirect(&visit{w: w}, g.Layout.Of(workspace)+withQuery(ownPath(workspace, endpointCallback), r), http.StatusFound)
+			callback := g.Layout.Of(workspace) + ownPath(workspace, endpointCallback)
+			if workspace == access.ConsoleScope.Workspace {
+				callback = g.Layout.Hub() + connect.CallbackPath
+			}
+			redirect(&visit{w: w}, withQuery(callback, r), http.StatusFound)
 			return
 		}
 	}
-	showProblem(w, r, problem{code: http.StatusUnauthorized, message: access.ErrStaleSignIn.Error() + "; open the workspace's URL again"})
+	showProblem(w, r, problem{code: http.StatusUnauthorized, message: access.ErrStaleSignIn.Error() + "; open the console's or the workspace's URL again"})
 }
 
 func (g *Gateway) finishSignIn(v *visit) error {
@@ -74,7 +76,7 @@ func (g *Gateway) finishSignIn(v *visit) error {
 }
 
 func (g *Gateway) redeemLink(v *visit) error {
-	invitation, ok := g.Links.Redeem(v.r.URL.Query().Get(paramToken), v.workspace)
+	invitation, ok := g.Links.Redeem(v.r.URL.Query().Get(connect.ParamToken), v.workspace)
 	if !ok {
 		return problem{code: http.StatusUnauthorized, message: "this link has been used, or has expired; " + g.howToSignIn(v)}
 	}

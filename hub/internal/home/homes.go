@@ -68,6 +68,27 @@ func (h *Homes) Named(ctx context.Context, key client.ObjectKey) ([]store.Record
 	return records, nil
 }
 
+// Deleted is a deleted home that can still be brought back.
+type Deleted struct {
+	ID                   string
+	Workspace            client.ObjectKey
+	Head                 store.Snapshot
+	DeletedAt, KeptUntil time.Time
+}
+
+// DeletedOf returns the owner's deleted homes, the latest first.
+func (h *Homes) DeletedOf(ctx context.Context, owner string) (deleted []Deleted, err error) {
+	records, err := h.store.OwnedBy(ctx, owner)
+	for i := range records {
+		r := &records[i]
+		if head, saved := r.Snapshot(r.Head); saved && r.Deleted() && !r.Upkeep.Erasing && Lasting(r) {
+			deleted = append(deleted, Deleted{r.ID, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, head, r.DeletedAt, r.DeletedAt.Add(h.store.Retention())})
+		}
+	}
+	slices.SortFunc(deleted, func(a, b Deleted) int { return b.DeletedAt.Compare(a.DeletedAt) })
+	return deleted, err
+}
+
 // Of returns a workspace's record, or nil. Without an id, that is a live one with its name and owner.
 func (h *Homes) Of(ctx context.Context, ws *berth.Workspace) (*store.Record, error) {
 	if ws.Status.ID != "" {

@@ -60,20 +60,26 @@ func (r *reconciler) picture(ctx context.Context, picture *berth.Picture) (berth
 	return digest(&configMap, picture.ConfigMap.Key), nil
 }
 
-func digest(configMap *corev1.ConfigMap, key string) berth.PictureStatus {
+// PictureIn returns a picture's bytes, or else why the ConfigMap does not offer it.
+func PictureIn(configMap *corev1.ConfigMap, key string) ([]byte, berth.PictureStatus) {
 	name := client.ObjectKeyFromObject(configMap)
 	if configMap.Labels[labelImageSource] != "true" && configMap.Labels[labelKubeflowImageSource] != "true" {
-		return failure(berth.PictureNotFound, "ConfigMap %s is not offered as a picture; label it %s=true", name, labelImageSource)
+		return nil, failure(berth.PictureNotFound, "ConfigMap %s is not offered as a picture; label it %s=true", name, labelImageSource)
 	}
 	data, found := configMap.BinaryData[key]
 	if text, isText := configMap.Data[key]; isText {
 		data, found = []byte(text), true
 	}
 	if !found {
-		return failure(berth.PictureKeyNotFound, "ConfigMap %s has no key %q; add it", name, key)
+		return nil, failure(berth.PictureKeyNotFound, "ConfigMap %s has no key %q; add it", name, key)
 	}
 	sum := sha256.Sum256(data)
-	return berth.PictureStatus{SHA256: hex.EncodeToString(sum[:])}
+	return data, berth.PictureStatus{SHA256: hex.EncodeToString(sum[:])}
+}
+
+func digest(configMap *corev1.ConfigMap, key string) berth.PictureStatus {
+	_, status := PictureIn(configMap, key)
+	return status
 }
 
 func failure(class berth.PictureErrorType, format string, args ...any) berth.PictureStatus {

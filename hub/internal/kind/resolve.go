@@ -88,6 +88,7 @@ func resolve(k *berth.WorkspaceKind, ws *berth.Workspace) (Resolution, error) {
 			Probes:                   admin.Probes,
 			ActivityProbe:            probe,
 			HomePath:                 admin.VolumeMounts.Home,
+			Git:                      ws.Spec.Git,
 			Volumes:                  normalized(*owner).Volumes,
 			ExtraVolumes:             admin.ExtraVolumes,
 			ExtraVolumeMounts:        admin.ExtraVolumeMounts,

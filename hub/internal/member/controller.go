@@ -35,6 +35,11 @@ import (
 // IndexWorkspacesByMember finds the workspaces that have a placement on a member.
 const IndexWorkspacesByMember = "member.placements"
 
+// WorkspacesOn selects, in the cache, the workspaces that have a placement on the member.
+func WorkspacesOn(name string) client.ListOption {
+	return client.MatchingFields{IndexWorkspacesByMember: name}
+}
+
 type reconciler struct {
 	client   client.Client
 	live     client.Reader

@@ -88,17 +88,31 @@ func firstIf(a, b bool) int {
 
 // position is the ticket's place if each one ahead of it started in turn.
 func (l *Ledger) position(own *ticket) (position, length int) {
-	tickets := []*ticket{own}
-	for _, t := range l.line {
-		if t != own && !t.served && t.call == nil {
-			tickets = append(tickets, t)
-		}
-	}
-	l.inOrder(tickets, func(t *ticket) amounts {
+	l.inOrder(append(l.unserved(own), own), func(t *ticket) amounts {
 		if length++; t == own {
 			position = length
 		}
 		return l.increase(&t.Workspace, t.needs[0])
 	})
 	return position, length
+}
+
+// Line returns those who wait, in the order in which they would start.
+func (l *Ledger) Line() (line []Workspace) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inOrder(l.unserved(nil), func(t *ticket) amounts {
+		line = append(line, t.Workspace)
+		return l.increase(&t.Workspace, t.needs[0])
+	})
+	return line
+}
+
+func (l *Ledger) unserved(except *ticket) (tickets []*ticket) {
+	for _, t := range l.line {
+		if t != except && !t.served && t.call == nil {
+			tickets = append(tickets, t)
+		}
+	}
+	return tickets
 }

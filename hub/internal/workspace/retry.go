@@ -39,7 +39,8 @@ func (p *plan) stuck() (cause string, patience time.Duration) {
 			return "", 0
 		}
 		return status.StateMessage, min(timeout, refusalPatience)
-	case berth.ReasonUnschedulable, berth.ReasonImagePullFailed, berth.ReasonVolumeNotAvailable, berth.ReasonStarting:
+	case berth.ReasonUnschedulable, berth.ReasonImagePullFailed, berth.ReasonVolumeNotAvailable,
+		berth.ReasonStarting, berth.ReasonInitializing, berth.ReasonPulling:
 		return status.StateMessage, timeout
 	default:
 		return "", 0

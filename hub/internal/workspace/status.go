@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	member "github.com/berth-project/berth/api/member/v1alpha1"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/move"
@@ -46,6 +47,11 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 		setCondition(&status, saved(p, status.Snapshots.Head), ws.Generation, now)
 	} else if p.newEpoch() {
 		meta.RemoveStatusCondition(&status.Conditions, berth.ConditionSaved)
+	}
+	if ws.Spec.Git == nil {
+		meta.RemoveStatusCondition(&status.Conditions, berth.ConditionCloned)
+	} else if p.current && p.reported.Status.Git != nil {
+		setCondition(&status, cloned(p.reported.Status.Git), ws.Generation, now)
 	}
 	if p.current {
 		status.Storage = p.reported.Status.Storage
@@ -94,6 +100,13 @@ func setCondition(status *berth.WorkspaceStatus, condition metav1.Condition, gen
 	condition.ObservedGeneration, condition.LastTransitionTime = generation, now
 	condition.Message = operator.Truncate(condition.Message, maxMessageBytes)
 	meta.SetStatusCondition(&status.Conditions, condition)
+}
+
+func cloned(git *member.GitStatus) metav1.Condition {
+	if git.Cloned {
+		return metav1.Condition{Type: berth.ConditionCloned, Status: metav1.ConditionTrue, Reason: berth.ReasonCloned, Message: git.Message}
+	}
+	return metav1.Condition{Type: berth.ConditionCloned, Status: metav1.ConditionFalse, Reason: berth.ReasonCloneFailed, Message: git.Message}
 }
 
 // savedWarning is what a person who reads only the state should know of the snapshots.
@@ -256,5 +269,5 @@ func onlyProgress(before, after *berth.WorkspaceStatus) bool {
 	return before.State == berth.WorkspacePending && after.State == berth.WorkspacePending &&
 		before.ID == after.ID && before.Storage.ClaimName == after.Storage.ClaimName && before.ObservedGeneration == after.ObservedGeneration &&
 		equality.Semantic.DeepEqual(move.Of(before), move.Of(after)) && ready != nil &&
-		slices.Contains([]string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonNotReady, berth.ReasonMissingObject}, ready.Reason)
+		(member.IsStartingStep(ready.Reason) || slices.Contains([]string{berth.ReasonDelivering, berth.ReasonNotReady, berth.ReasonMissingObject}, ready.Reason))
 }

@@ -138,6 +138,25 @@ func (s *Server) Named(ctx context.Context, namespace, name string) (named []sto
 	return named, nil
 }
 
+// OwnedBy returns the owner's homes, deleted ones too, in no order. It leaves out any that cannot be read.
+func (s *Server) OwnedBy(ctx context.Context, owner string) (owned []store.Record, err error) {
+	if err := s.Load(ctx); err != nil {
+		return nil, err
+	}
+	for _, h := range s.allHomes() {
+		if h.state.Load().record.Owner != owner {
+			continue
+		}
+		if record, err := s.Get(ctx, h.id); err == nil {
+			owned = append(owned, record)
+		}
+	}
+	return owned, nil
+}
+
+// Retention returns how long a deleted home is kept.
+func (s *Server) Retention() time.Duration { return s.config.Retention }
+
 // Discard gives up a home that only carried a move. At once its grants end, it is not found, and its id can be
 // created again. Its data is erased soon, except that rescued snapshots stay for the retention time.
 // A home that does not exist is no error.

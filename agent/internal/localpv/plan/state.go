@@ -93,6 +93,11 @@ func (f Facts) Summary() berth.LocalStorageSummary {
 	}
 	state, why := f.state(summary.Nodes)
 	summary.State, summary.Reason, summary.Message = state, why.Reason, operator.Truncate(why.Message, maxMessage)
+	var reserved int64
+	for i := range f.Volumes {
+		reserved += f.Volumes[i].Volume.Spec.Size.Value()
+	}
+	summary.Reserved = Bytes(reserved)
 	summary.Free = Bytes(free / mebibyte * mebibyte)
 	return summary
 }

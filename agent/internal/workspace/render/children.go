@@ -34,6 +34,7 @@ const (
 // StatefulSet returns the workspace's StatefulSet, as it is when the workspace is not paused.
 func StatefulSet(ws *member.AssignedWorkspace, storage *Storage) (*appsv1.StatefulSet, error) {
 	template := podTemplate(ws)
+	addGit(&template.Spec, ws, storage.Image)
 	addHome(&template.Spec, ws, storage)
 	fingerprint, err := digest(template)
 	if err != nil {

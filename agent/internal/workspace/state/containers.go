@@ -137,11 +137,28 @@ func pullFailed(f *Facts, c *container) *Summary {
 
 func initializing(f *Facts) *Summary {
 	for _, c := range containers(f.Pod) {
-		if c.role == roleInit && c.status.State.Running != nil {
-			return say(berth.WorkspacePending, berth.ReasonStarting, "waiting for %s to finish", c)
+		switch {
+		case c.role != roleInit || c.status.State.Running == nil:
+		case c.spec.Name == render.GitContainer:
+			return say(berth.WorkspacePending, berth.ReasonInitializing, "cloning the git repository into the home")
+		default:
+			return say(berth.WorkspacePending, berth.ReasonInitializing, "waiting for %s to finish", c)
 		}
 	}
 	return nil
+}
+
+// stepBetweenContainers is the reason for a pod in which nothing runs yet, or nothing but sidecars.
+func stepBetweenContainers(pod *corev1.Pod) string {
+	steps := slices.DeleteFunc(containers(pod), func(c *container) bool { return c.role != roleInit })
+	switch next := slices.IndexFunc(steps, func(c *container) bool { return c.status.State.Terminated == nil }); next {
+	case -1:
+		return berth.ReasonPulling
+	case 0:
+		return berth.ReasonStarting
+	default:
+		return berth.ReasonInitializing
+	}
 }
 
 func notReady(f *Facts) *Summary {

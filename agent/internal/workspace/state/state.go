@@ -67,6 +67,7 @@ func Status(f *Facts) member.AssignedWorkspaceStatus {
 		Pod:                   details(f),
 		Requests:              requests(f.Pod),
 		Copy:                  f.Copy,
+		Git:                   gitStatus(f.Pod),
 		StatefulSetGeneration: f.SetGeneration,
 	}
 }
@@ -81,7 +82,7 @@ func summarize(f *Facts) *Summary {
 			return summary
 		}
 	}
-	return say(berth.WorkspacePending, berth.ReasonStarting,
+	return say(berth.WorkspacePending, stepBetweenContainers(f.Pod),
 		"node %q is mounting the volumes and pulling the images of pod %q", f.Pod.Spec.NodeName, f.Pod.Name)
 }
 
@@ -199,6 +200,9 @@ func running(f *Facts) *Summary {
 	summary := say(berth.WorkspaceRunning, berth.ReasonRunning, "the pod is ready")
 	if last := mainStatus(f.Pod).LastTerminationState.Terminated; last != nil && last.Reason == oomKilled {
 		summary.Message += fmt.Sprintf("; container %q was restarted after it %s", render.MainContainer, howEnded(last, mainSpec(f.Pod)))
+	}
+	if git := gitStatus(f.Pod); git != nil && !git.Cloned {
+		summary.Message += ", but " + git.Message
 	}
 	if f.Obstacle != nil {
 		summary.Message += "; before the next restart: " + tidy(f.Obstacle.Message)

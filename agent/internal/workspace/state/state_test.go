@@ -118,6 +118,15 @@ func unmeasured(f *Facts) {
 	})
 }
 
+func clones(f *Facts) {
+	f.Pod.Spec.InitContainers = append([]corev1.Container{{Name: render.GitContainer}}, f.Pod.Spec.InitContainers...)
+}
+
+func failedToClone(f *Facts) {
+	exit := &corev1.ContainerStateTerminated{Message: `{"message": "it was not cloned"}`}
+	has(corev1.ContainerStatus{Name: render.GitContainer, State: corev1.ContainerState{Terminated: exit}})(f)
+}
+
 func serves(name string) change { return has(corev1.ContainerStatus{Name: name, Ready: true}) }
 
 func TestSummarize(t *testing.T) {
@@ -129,6 +138,7 @@ func TestSummarize(t *testing.T) {
 		refusal = "create Pod ws-a-0 in StatefulSet ws-a failed error: "
 	)
 	starting := Summary{"Pending", "Starting", `node "one" is mounting the volumes and pulling the images of pod "ws-a-0"`}
+	pulling := Summary{"Pending", "Pulling", starting.Message}
 	awaitingPod := Summary{"Pending", "Starting", `waiting for StatefulSet "ws-a" to make the pod`}
 	for name, tc := range map[string]struct {
 		facts *Facts
@@ -187,7 +197,7 @@ func TestSummarize(t *testing.T) {
 		},
 		"an earlier pod's failed mount":  {facts(warned("earlier", "FailedMount", "old")), starting},
 		"a mount that has since worked":  {facts(warned("pod", "FailedMount", "old"), is(corev1.PodReadyToStartContainers, "True", "")), starting},
-		"a mount before a container ran": {facts(warned("pod", "FailedMount", "old"), exited("setup", 0, 0)), starting},
+		"a mount before a container ran": {facts(warned("pod", "FailedMount", "old"), exited("setup", 0, 0)), pulling},
 		"a failed sandbox, without its id": {
 			facts(warned("pod", "FailedMount", "old"), warned("pod", "FailedCreatePodSandBox", `(combined from similar events): sandbox "`+strings.Repeat("0a", 32)+`": no address`)),
 			Summary{"Pending", "ContainerFailed", `node "one" cannot set up the pod's sandbox yet: sandbox: no address; if this lasts, ask the member's admin`},
@@ -209,8 +219,11 @@ func TestSummarize(t *testing.T) {
 			facts(started, loops("main", "OOMKilled")),
 			Summary{"Error", "ContainerFailed", `container "main" keeps stopping: it was killed at its memory limit of 1Gi; give it more memory`},
 		},
-		"an init container that got there": {facts(exited("setup", 0, 4)), starting},
-		"initializing":                     {facts(runs("setup")), Summary{"Pending", "Starting", `waiting for init container "setup" to finish`}},
+		"an init container that got there": {facts(exited("setup", 0, 4)), pulling},
+		"between init containers":          {facts(clones, exited(render.GitContainer, 0, 0)), Summary{"Pending", "Initializing", starting.Message}},
+		"cloning":                          {facts(clones, runs(render.GitContainer)), Summary{"Pending", "Initializing", "cloning the git repository into the home"}},
+		"a clone that failed":              {facts(clones, failedToClone, ready), Summary{"Running", "Running", "the pod is ready, but it was not cloned"}},
+		"initializing":                     {facts(runs("setup")), Summary{"Pending", "Initializing", `waiting for init container "setup" to finish`}},
 		"a first exit":                     {facts(started, exited("main", 2, 0)), Summary{"Pending", "NotReady", `container "main" exited with code 2 and is being restarted`}},
 		"not ready": {
 			facts(started, runs("main")),

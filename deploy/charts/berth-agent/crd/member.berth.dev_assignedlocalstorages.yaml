@@ -286,6 +286,14 @@ spec:
                 description: reason is the cause of the state, in one word for programs.
                 maxLength: 63
                 type: string
+              reserved:
+                anyOf:
+                - type: integer
+                - type: string
+                description: reserved is the sum of the sizes of the volumes that
+                  exist.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
               state:
                 description: state is Creating, Running, Failed, Deleting or Unknown.
                 maxLength: 32

@@ -592,6 +592,19 @@ spec:
                     maxLength: 63
                     type: string
                 type: object
+              git:
+                description: git is present once the pod has tried to clone the template's
+                  repository.
+                properties:
+                  cloned:
+                    description: cloned is true if the home has had the repository,
+                      now or earlier.
+                    type: boolean
+                  message:
+                    description: message says where it is, or why it is not there.
+                    maxLength: 1024
+                    type: string
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status describes.

@@ -243,6 +243,30 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
+              drain:
+                description: |-
+                  drain has the hub move the member's workspaces elsewhere. A move that fails is tried again after an
+                  hour, or when this spec changes. Removing it lets the moves that have begun go on.
+                properties:
+                  cluster:
+                    description: |-
+                      cluster names the member to move to. It does not pin the workspace there. If omitted, the
+                      scheduler chooses.
+                    maxLength: 63
+                    type: string
+                  discardFiles:
+                    description: |-
+                      discardFiles allows the move of a running workspace that has no persistent home, which loses
+                      whatever its pod holds. It has no effect on a persistent home. Defaults to false.
+                    type: boolean
+                  parallel:
+                    default: 4
+                    description: parallel is the most moves at once. Defaults to 4.
+                    format: int32
+                    maximum: 256
+                    minimum: 1
+                    type: integer
+                type: object
               namespaceSelector:
                 description: |-
                   namespaceSelector picks the hub namespaces whose workspaces the member may be given, by their
@@ -326,6 +350,9 @@ spec:
                   and keeps those it has. Defaults to false.'
                 type: boolean
             type: object
+            x-kubernetes-validations:
+            - message: 'drain needs unschedulable: true'
+              rule: '!has(self.drain) || (has(self.unschedulable) && self.unschedulable)'
           status:
             description: status is the member's health and capacity. Only the hub
               writes it.

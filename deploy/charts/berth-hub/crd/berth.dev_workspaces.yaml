@@ -83,6 +83,46 @@ spec:
                 maxLength: 128
                 minLength: 1
                 type: string
+              git:
+                description: |-
+                  git is a repository to clone into the home before the workspace starts, once. A clone that fails
+                  does not keep it from starting, and is tried again at the next start. It needs a home.
+                properties:
+                  directory:
+                    description: directory is the name of the directory to make in
+                      the home. Defaults to the end of the url, less ".git".
+                    maxLength: 255
+                    pattern: ^[^./[:cntrl:]][^/[:cntrl:]]*$
+                    type: string
+                  ref:
+                    description: ref is the branch or tag to check out. Defaults to
+                      the repository's default branch.
+                    maxLength: 255
+                    pattern: ^[^[:space:][:cntrl:]]*$
+                    type: string
+                  secretName:
+                    description: |-
+                      secretName names a Secret, which the workspace's author may read, with any of the keys username,
+                      password and ca.crt. They are used for the clone, and not kept in the home.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  url:
+                    description: url is the repository's http or https address, without
+                      a user name or password.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must look like https://git.example.com/team/project.git;
+                        a user name or password goes in secretName
+                      rule: self.matches('^https?://[^[:space:][:cntrl:]@/?#]+/[^[:space:][:cntrl:]?#]+$')
+                required:
+                - url
+                type: object
+                x-kubernetes-validations:
+                - message: secretName needs an https url
+                  rule: '!has(self.secretName) || self.url.startsWith(''https://'')'
               kind:
                 description: kind names the WorkspaceKind that the pod is built from.
                   Immutable.
@@ -836,6 +876,9 @@ spec:
                 would strand the files
               rule: '!has(oldSelf.storage) || oldSelf.storage.type == ''Ephemeral''
                 || (has(self.storage) && self.storage.type == oldSelf.storage.type)'
+            - message: 'git needs a home to clone into: set storage or podTemplate.volumes.home'
+              rule: '!has(self.git) || has(self.storage) || (has(self.podTemplate)
+                && has(self.podTemplate.volumes) && has(self.podTemplate.volumes.home))'
           status:
             description: status is what the hub last learned. Only the hub writes
               it.
@@ -962,8 +1005,8 @@ spec:
                 maxLength: 63
                 type: string
               conditions:
-                description: conditions are Scheduled, StorageReady, Ready and, for
-                  an Async home, Saved.
+                description: conditions are Scheduled, StorageReady, Ready, Saved
+                  for an Async home, and Cloned with spec.git.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

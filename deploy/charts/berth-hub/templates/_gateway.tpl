@@ -28,6 +28,20 @@
 - {{ printf "--%s=%s" $flag $value | quote }}
 {{- end }}
 {{- end }}
+{{- if and .Values.console.namespaceRules (not (and (include "berth-hub.console" .) $oidc.issuer)) }}
+{{- fail "console.namespaceRules need console.enabled, gateway.domain and oidc.issuer" }}
+{{- end }}
+{{- if include "berth-hub.console" . }}
+- --console
+{{- end }}
+{{- range .Values.console.namespaceRules }}
+- {{ toJson . | replace "$" "$$" | print "--namespace-rule=" | quote }}
+{{- end }}
+{{- end }}
+
+{{- /* Not empty if the hub serves the console. */ -}}
+{{- define "berth-hub.console" -}}
+{{- if and .Values.console.enabled .Values.gateway.domain }}true{{ end }}
 {{- end }}
 
 {{- define "berth-hub.gateway.mounts" -}}

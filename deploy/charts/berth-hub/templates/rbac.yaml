@@ -50,10 +50,10 @@ rules:
   - apiGroups: [berth.dev]
     resources: [workspaces]
     verbs: [create]
-  # Operations are removed some time after they end.
+  # A drain asks for moves, and operations are removed some time after they end.
   - apiGroups: [berth.dev]
     resources: [workspaceoperations]
-    verbs: [delete]
+    verbs: [create, delete]
   # What workspaces name is sent to their members.
   - apiGroups: [""]
     resources: [namespaces, secrets, configmaps, persistentvolumeclaims]

@@ -1,4 +1,5 @@
-# Roles for people. The chart binds none. Bound in a namespace, a role gives nothing that is cluster-scoped.
+# Roles for people. The chart binds only berth-catalog, to the groups of namespace rules.
+# Bound in a namespace, a role gives nothing that is cluster-scoped.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -36,6 +37,16 @@ rules:
   - apiGroups: [connect.berth.dev]
     resources: [workspaces/explanation]
     verbs: [get, create]
+  - apiGroups: [connect.berth.dev]
+    resources: [consolelinks]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [list]
+  # Claims on the hub are templates, which workspaces may name.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list]
   {{- if ne $role "viewer" }}
   # Admission narrows changes to the user's own workspaces, and the hub narrows entry to those and shared ones.
   - apiGroups: [berth.dev]

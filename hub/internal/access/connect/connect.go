@@ -5,7 +5,9 @@ package connect
 import (
 	"path"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // The API's group and version, and the APIService that registers them.
@@ -59,4 +61,11 @@ type Link struct {
 
 	URL     string      `json:"url"`
 	Expires metav1.Time `json:"expires"`
+}
+
+// Refusal returns the body of an answer with an HTTP status that is a failure.
+func Refusal(code int, message string) metav1.Status {
+	status := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false).ErrStatus
+	status.TypeMeta, status.Message, status.Details = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, message, nil
+	return status
 }

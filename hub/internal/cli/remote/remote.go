@@ -64,7 +64,20 @@ func (w *Workspace) Link(ctx context.Context, port string) (*connect.Link, error
 	if port != "" {
 		query.Set(connect.ParamPort, port)
 	}
-	body, err := w.request(ctx, http.MethodPost, connect.SubresourceLink, query, nil)
+	return w.linkFrom(ctx, w.address(connect.SubresourceLink, query))
+}
+
+// ConsoleLink returns a link that signs a browser in to the console, once. RBAC is asked in the namespace.
+func ConsoleLink(ctx context.Context, config *rest.Config, namespace string) (*connect.Link, error) {
+	hub, err := New(config, namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	return hub.linkFrom(ctx, hub.server.JoinPath(connect.ConsoleLinkPath(url.PathEscape(namespace))).String())
+}
+
+func (w *Workspace) linkFrom(ctx context.Context, address string) (*connect.Link, error) {
+	body, err := w.request(ctx, http.MethodPost, address, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +99,7 @@ func (w *Workspace) Explain(ctx context.Context, proposal []byte) (*connect.Expl
 	if proposal != nil {
 		method = http.MethodPost
 	}
-	body, err := w.request(ctx, method, connect.SubresourceExplanation, nil, proposal)
+	body, err := w.request(ctx, method, w.address(connect.SubresourceExplanation, nil), proposal)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +113,7 @@ func (w *Workspace) Explain(ctx context.Context, proposal []byte) (*connect.Expl
 
 // Log returns a container's log, chosen by the parameters that [connect] names.
 func (w *Workspace) Log(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	return w.request(ctx, http.MethodGet, connect.SubresourceLog, query, nil)
+	return w.request(ctx, http.MethodGet, w.address(connect.SubresourceLog, query), nil)
 }
 
 // Dial returns a connection to a new SSH server in the workspace. The context bounds only the dialling.
@@ -137,8 +150,8 @@ func (w *Workspace) address(subresource connect.Subresource, query url.Values) s
 	return address.String()
 }
 
-func (w *Workspace) request(ctx context.Context, method string, subresource connect.Subresource, query url.Values, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, w.address(subresource, query), bytes.NewReader(body))
+func (w *Workspace) request(ctx context.Context, method, address string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

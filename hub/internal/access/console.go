@@ -1,0 +1,32 @@
+package access
+
+import (
+	"crypto/rand"
+	"net/http"
+	"time"
+)
+
+const tokenPurpose = "command line" //nolint:gosec // It is no secret.
+
+// ConsoleScope is that of the console, which has the hub's origin to itself.
+var ConsoleScope = Scope{Path: "/"}
+
+// StartConsole signs the browser in to the console. Whatever the user opens from there ends with it.
+func (s Sessions) StartConsole(w http.ResponseWriter, r *http.Request, user User) error {
+	return s.start(w, r, ConsoleScope, signIn{user.endingAt(s.endFor(user)), rand.Text()})
+}
+
+// FormToken is a secret of one console session, which its forms must send back.
+func (s Session) FormToken() string { return s.instance }
+
+// Token returns a bearer token for the CLI, and when it ends.
+func (s Sessions) Token(user User) (string, time.Time) {
+	end := s.endFor(user)
+	return seal(s.Sealer, tokenPurpose, user.endingAt(end), end), end
+}
+
+// Bearer returns the user of a token, unless that is expired or forged.
+func (s Sessions) Bearer(token string) (User, bool) {
+	user, _, ok := unseal[User](s.Sealer, tokenPurpose, token)
+	return user, ok
+}
