@@ -44,6 +44,9 @@ import (
 	"github.com/berth-project/berth/pkg/tunnel"
 )
 
+// DefaultKeyLifetime is how long an agent uses one key before it makes the next.
+const DefaultKeyLifetime = 90 * 24 * time.Hour
+
 // Options configure an agent.
 type Options struct {
 	// Namespace holds the join token, the agent's identity and its lease. Required.
@@ -52,6 +55,8 @@ type Options struct {
 	HubURL string
 	// TokenSecret names the Secret whose key "token" holds the join token. Defaults to berth-join-token.
 	TokenSecret string
+	// KeyLifetime defaults to DefaultKeyLifetime.
+	KeyLifetime time.Duration
 	// Proxy chooses the proxy for the hub's URL, or none with nil. If it is nil, none is used.
 	Proxy func(hub *url.URL) (*url.URL, error)
 	// ExtraCAs, in PEM, are trusted for a proxy or an ingress on the way to the hub.
@@ -115,6 +120,9 @@ const shutdownTimeout = 5 * time.Second
 func newManager(config *rest.Config, options Options, registry prometheus.Registerer) (mcmanager.Manager, error) {
 	if options.TransfersPerNode < 0 {
 		return nil, fmt.Errorf("the number of transfers per node must be positive, not %d", options.TransfersPerNode)
+	}
+	if options.KeyLifetime < 0 {
+		return nil, fmt.Errorf("the lifetime of a key must be positive, not %s", options.KeyLifetime)
 	}
 	route, err := options.route()
 	if err != nil {
@@ -236,6 +244,7 @@ func runUplink(ctx context.Context, member cluster.Cluster, route link.Route, bo
 		Client:            direct,
 		Namespace:         options.Namespace,
 		TokenSecret:       cmp.Or(options.TokenSecret, "berth-join-token"),
+		KeyLifetime:       cmp.Or(options.KeyLifetime, DefaultKeyLifetime),
 		Route:             route,
 		Kinds:             kinds(member, options.Namespace, board, use, &hub),
 		Open:              open,

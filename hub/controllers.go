@@ -19,9 +19,9 @@ import (
 	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
-	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/kind"
 	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/metrics"
 	"github.com/berth-project/berth/hub/internal/operation"
 	"github.com/berth-project/berth/hub/internal/quota"
 	"github.com/berth-project/berth/hub/internal/scheduler"
@@ -31,8 +31,10 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
+const leaseName = "berth-hub"
+
 func (r *replica) newManager() (manager.Manager, error) {
-	lease := operator.Lease{Namespace: r.Namespace, Name: "berth-hub", Identity: r.LeaseIdentity}
+	lease := operator.Lease{Namespace: r.Namespace, Name: leaseName, Identity: r.LeaseIdentity}
 	options, err := operator.ManagerOptions(r.config, lease, r.Log)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func (r *replica) newManager() (manager.Manager, error) {
 	return mgr, nil
 }
 
-func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, members *join.Registry, exchange *delivery.Exchange, events *eventlog.Recorder) error {
+func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, exchange *delivery.Exchange, events *eventlog.Recorder) error {
 	// Sign-in and admission read these on every replica, so they are listed before it is ready.
 	for _, object := range []client.Object{
 		&berth.MemberCluster{}, &berth.Workspace{}, &berth.WorkspaceKind{}, &berth.WorkspaceQuota{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{},
@@ -70,9 +72,9 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 	})
 	return errors.Join(
 		err,
-		admission.SetupCABundle(mgr, r.keys.CA),
-		gateway.SetupAPIService(mgr, r.keys.CA),
-		member.Setup(ctx, mgr, members, exchange, ledger, events),
+		admission.SetupCABundle(mgr, r.keys.Authority),
+		gateway.SetupAPIService(mgr, r.keys.Authority),
+		member.Setup(ctx, mgr, member.Config{Registry: r.members, Exchange: exchange, Ledger: ledger, Homes: homes, Events: events}),
 		drain.Setup(mgr, member.WorkspacesOn),
 		kind.Setup(mgr),
 		operation.Setup(mgr, homes),
@@ -80,6 +82,7 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, membe
 		stores.Setup(mgr, stores.Config{Exchange: exchange, Events: events, Secrets: r.relay.Secrets, CountHomes: r.store.Count}),
 		dependency.Setup(mgr, exchange, r.Namespace, r.relay.Secrets),
 		quota.Setup(mgr, ledger),
-		r.registry.Register(newFleetCollector(mgr)),
+		r.registry.Register(metrics.Fleet{Cache: mgr.GetCache(), Elected: mgr.Elected(), Exchange: exchange, CAExpiry: r.keys.Authority.Expiry}),
+		mgr.Add(metrics.NewMeter(r.registry, ledger.UsageByNamespace)),
 	)
 }

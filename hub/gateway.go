@@ -87,7 +87,7 @@ func (r *replica) newGateway(mgr manager.Manager) (*gateway.Gateway, error) {
 		return nil, err
 	}
 	config := gateway.Config{
-		Layout: r.origins, Cache: mgr.GetCache(), Writer: mgr.GetClient(), Tunnels: r.tunnels,
+		Layout: r.origins, Cache: mgr.GetCache(), Writer: mgr.GetClient(), Tunnels: r.dialer,
 		Guard:      access.NewGuard(mgr.GetCache(), access.ReviewWith(mgr.GetClient())),
 		Sessions:   access.Sessions{Sealer: sealer, Lifetime: cmp.Or(options.SessionLifetime, DefaultSessionLifetime)},
 		Links:      access.NewLinks(cmp.Or(options.LinkLifetime, DefaultLinkLifetime)),

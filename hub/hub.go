@@ -4,11 +4,9 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -21,21 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/berth-project/berth/hub/internal/admission"
 	"github.com/berth-project/berth/hub/internal/console"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
-	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
+	"github.com/berth-project/berth/hub/internal/peers"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/server"
 	"github.com/berth-project/berth/hub/internal/stores"
 	"github.com/berth-project/berth/hub/internal/workspace"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
-	"github.com/berth-project/berth/pkg/store"
 	storeserver "github.com/berth-project/berth/pkg/store/server"
 	"github.com/berth-project/berth/pkg/tunnel"
 )
@@ -71,7 +67,10 @@ type Options struct {
 	MemberGrace time.Duration
 	// LeaseIdentity names this replica in leader election. If it is empty there is no election.
 	LeaseIdentity string
-	Log           logr.Logger
+	Replicas      ReplicaOptions
+	// CALifetime defaults to DefaultCALifetime. The certificate is renewed when a third of it is left.
+	CALifetime time.Duration
+	Log        logr.Logger
 }
 
 // replica is one running hub.
@@ -84,12 +83,18 @@ type replica struct {
 	keys     *server.Keys
 	broker   *server.Broker
 	conn     *nats.Conn
-	tunnels  *tunnel.Switchboard
-	relay    *stores.Relay
-	store    *storeserver.Server
-	explain  workspace.Explainer
-	ledger   *scheduler.Ledger
-	gateway  *gateway.Gateway
+	members  *join.Registry
+	// tunnels are those that members have opened to this replica. dialer also reaches the others'.
+	tunnels *tunnel.Switchboard
+	dialer  tunnel.Dialer
+	// roster and mesh are nil for a hub that runs alone.
+	roster  *peers.Roster
+	mesh    *peers.Mesh
+	relay   *stores.Relay
+	store   *storeserver.Server
+	explain workspace.Explainer
+	ledger  *scheduler.Ledger
+	gateway *gateway.Gateway
 	// console is nil unless it is enabled.
 	console *console.Console
 	serving atomic.Bool
@@ -97,7 +102,7 @@ type replica struct {
 
 // Run runs a hub for the cluster until the context ends. It keeps no global state.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	options.MemberGrace = cmp.Or(options.MemberGrace, DefaultMemberGrace)
+	options.MemberGrace, options.CALifetime = cmp.Or(options.MemberGrace, DefaultMemberGrace), cmp.Or(options.CALifetime, DefaultCALifetime)
 	for _, listener := range []net.Listener{options.Port, options.Webhook, options.Status} {
 		if listener != nil {
 			defer listener.Close()
@@ -131,7 +136,7 @@ func (o *Options) validate() error {
 	case o.MemberGrace <= link.HeartbeatInterval:
 		return fmt.Errorf("a member's grace period of %s is no longer than the %s between its heartbeats", o.MemberGrace, link.HeartbeatInterval)
 	default:
-		return o.validateConsole()
+		return errors.Join(o.validateConsole(), o.validateReplicas(), o.validateCredentials())
 	}
 }
 
@@ -148,14 +153,16 @@ func (r *replica) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the hub's cluster: %w", err)
 	}
-	if r.keys, err = server.LoadKeys(ctx, direct, r.Namespace); err != nil {
+	if err := r.loadKeys(ctx, direct); err != nil {
 		return err
 	}
-	if err := server.PublishInfo(ctx, direct, r.Namespace, r.URL, r.keys); err != nil {
+	routes, leave, err := r.enterRoster(ctx, direct)
+	if err != nil {
 		return err
 	}
+	defer leave()
 	if r.NATSURL == "" {
-		r.broker, err = server.EmbeddedBroker(r.keys, r.Log.WithName("nats"))
+		r.broker, err = server.EmbeddedBroker(r.keys, routes, r.Log.WithName("nats"))
 	} else {
 		r.broker, err = server.ExternalBroker(r.NATSURL, r.NATSCAs)
 	}
@@ -172,10 +179,21 @@ func (r *replica) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	members := join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
-	r.tunnels = tunnel.NewSwitchboard(members, r.registry, r.Log.WithName("tunnel"))
-	r.relay = &stores.Relay{Cache: mgr.GetCache(), Tunnels: r.tunnels, Secrets: &stores.Secrets{
-		Client: mgr.GetClient(), Namespace: r.Namespace, Derive: r.keys.Derive, CA: r.keys.CA, SnapshotsIn: r.StoreCluster,
+	if err := r.setUp(ctx, mgr, direct); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// setUp adds all of the hub to a manager. direct has no cache.
+func (r *replica) setUp(ctx context.Context, mgr manager.Manager, direct client.Client) (err error) {
+	r.members = join.NewRegistry(mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), r.Namespace)
+	r.tunnels = tunnel.NewSwitchboard(r.members, r.registry, r.Log.WithName("tunnel"))
+	if err := r.joinMesh(mgr); err != nil {
+		return err
+	}
+	r.relay = &stores.Relay{Cache: mgr.GetCache(), Tunnels: r.dialer, Secrets: &stores.Secrets{
+		Client: mgr.GetClient(), Namespace: r.Namespace, Derive: r.keys.Derive, CA: r.keys.Authority.PEM, SnapshotsIn: r.StoreCluster,
 	}}
 	if r.store, err = r.openStore(ctx, direct); err != nil {
 		return err
@@ -183,63 +201,22 @@ func (r *replica) run(ctx context.Context) error {
 	exchange := delivery.New(r.MemberGrace, r.registry, r.Log.WithName("delivery"))
 	events := eventlog.NewRecorder(direct, cmp.Or(r.LeaseIdentity, "berth-hub"), r.Log.WithName("events"))
 	if err := errors.Join(
-		members.Preload(ctx),
-		members.Subscribe(ctx, mgr.GetCache(), r.tunnels.Recheck),
-		r.addControllers(ctx, mgr, members, exchange, events),
+		r.members.Preload(ctx),
+		r.members.Subscribe(ctx, mgr.GetCache(), func(member string) { r.recheck(ctx, member) }),
+		r.addControllers(ctx, mgr, exchange, events),
 		mgr.Add(events),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return exchange.Serve(ctx, r.conn) })),
 		mgr.Add(manager.RunnableFunc(r.store.Run)),
-		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.serve(ctx, mgr, members) })),
+		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.keepAuthority(ctx, direct) })),
+		mgr.Add(operator.OnEveryReplica(func(ctx context.Context) error { return r.serve(ctx, mgr) })),
 	); err != nil {
 		return fmt.Errorf("setting up the hub: %w", err)
 	}
-	if r.gateway, err = r.newGateway(mgr); err != nil {
+	if r.gateway, err = r.newGateway(mgr); err != nil || !r.Console.Enabled {
 		return err
 	}
-	if r.Console.Enabled {
-		if r.console, err = r.newConsole(ctx, mgr, direct, r.gateway); err != nil {
-			return fmt.Errorf("setting up the console: %w", err)
-		}
+	if r.console, err = r.newConsole(ctx, mgr, direct, r.gateway); err != nil {
+		return fmt.Errorf("setting up the console: %w", err)
 	}
-	return mgr.Start(ctx)
-}
-
-// serve runs what every replica offers, leader or not.
-func (r *replica) serve(ctx context.Context, mgr manager.Manager, members *join.Registry) error {
-	if err := server.AnswerCallouts(ctx, r.conn, r.keys, members, r.Log.WithName("callout")); err != nil {
-		return err
-	}
-	public, _ := url.Parse(r.URL) // validated
-	portTLS, err := r.portTLS(mgr)
-	if err != nil {
-		return err
-	}
-	port, err := r.keys.Listen(tunnel.Listen(server.SkipAbandoned(r.Port)), portTLS, append(r.origins.Names(), link.ServerName, public.Hostname())...)
-	if err != nil {
-		return err
-	}
-	webhookHost, _, _ := net.SplitHostPort(r.Webhook.Addr().String()) // for a hub that runs outside its cluster
-	webhook, err := r.keys.Listen(r.Webhook, server.TLS{ClientAuth: tls.RequestClientCert}, "berth-hub-webhook."+r.Namespace+".svc", webhookHost)
-	if err != nil {
-		return err
-	}
-	forAPIServer := http.NewServeMux()
-	forAPIServer.Handle("/", admission.NewHandler(mgr.GetClient(), mgr.GetAPIReader(), r.Namespace, home.New(r.store).Specs))
-	r.gateway.RouteAPI(forAPIServer)
-	routes := http.NewServeMux()
-	r.gateway.RouteBrowsers(routes)
-	if r.console != nil {
-		r.console.Route(routes)
-	}
-	routes.Handle("POST "+link.JoinPath, members.Handler())
-	routes.Handle("GET "+link.NATSPath, r.broker.Handler())
-	routes.Handle(stores.RelayRoute, r.relay)
-	routes.Handle(store.Path, r.store)
-	routes.Handle("GET "+tunnel.Path, r.tunnels)
-
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return operator.Serve(ctx, port, routes, r.Log.WithName("port")) })
-	group.Go(func() error { return operator.Serve(ctx, webhook, forAPIServer, r.Log.WithName("admission")) })
-	r.serving.Store(true)
-	return group.Wait()
+	return nil
 }

@@ -40,6 +40,7 @@ func (r *replica) openStore(ctx context.Context, c client.Client) (*storeserver.
 	}
 	config := r.Store
 	config.Key, config.Log = store.RootKey(strings.TrimSpace(string(secret.Data[storeSecretKey]))), r.Log.WithName("store")
+	config.Admits = r.members.Has
 	if err := config.Key.Validate(); err != nil {
 		return nil, fmt.Errorf("the Secret %s is damaged; restore it from a backup: %w", name, err)
 	}
@@ -64,6 +65,12 @@ func (r *replica) openStore(ctx context.Context, c client.Client) (*storeserver.
 			return r.openStore(ctx, c)
 		} else if err != nil {
 			return nil, fmt.Errorf("making Secret %s: %w", name, err)
+		}
+	}
+	// A replica may lead much later. It must then read the records afresh, and not trust what it saw now.
+	if r.mesh != nil {
+		if opened, err = storeserver.New(config); err != nil {
+			return nil, err
 		}
 	}
 	return opened, r.registry.Register(opened.Collector())

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // MemberCluster is a cluster that runs workspaces for the hub. Its labels are what a workspace's
@@ -58,6 +59,13 @@ type MemberClusterSpec struct {
 	// hour, or when this spec changes. Removing it lets the moves that have begun go on.
 	// +optional
 	Drain *MemberDrain `json:"drain,omitempty"`
+
+	// removeOrphans names orphans to remove. An entry has no effect on a copy that a workspace has.
+	// +optional
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=100
+	RemoveOrphans []OrphanRemoval `json:"removeOrphans,omitempty"`
 
 	// taints keep away new workspaces that do not tolerate them.
 	// +optional
@@ -245,4 +253,26 @@ type Orphan struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`
+
+	// spec is the part of the workspace's that the member knows: kind, paused, options and storage.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec *runtime.RawExtension `json:"spec,omitempty"`
+
+	// intent is a fingerprint of its pod's settings. A workspace with others replaces the pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Intent string `json:"intent,omitempty"`
+}
+
+// OrphanRemoval asks for an orphan to be stopped and removed.
+type OrphanRemoval struct {
+	// id is the orphan's.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	ID string `json:"id"`
+
+	// erase also erases its managed home, unless that is retained. By default a persistent one stays on the member.
+	// +optional
+	Erase bool `json:"erase,omitempty"`
 }

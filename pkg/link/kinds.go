@@ -97,12 +97,21 @@ type WorkspaceFacts struct {
 	Owner    string `json:"owner,omitempty"`
 	Intent   string `json:"intent,omitempty"`
 	Deleting bool   `json:"deleting,omitempty"`
+	Origin   Origin `json:"origin,omitzero"`
 	// Copy is the member's spec.copy.
 	Copy *member.HomeCopy `json:"copy,omitempty"`
 	// Generation is that of the member's copy. Status describes the report's revision only once its
 	// ObservedGeneration is the same.
 	Generation int64                          `json:"generation"`
 	Status     member.AssignedWorkspaceStatus `json:"status,omitzero"`
+}
+
+// Origin is what a member knows of a workspace's own spec, for adopting it as an orphan.
+type Origin struct {
+	Kind    berth.ObjectName        `json:"kind,omitempty"`
+	Options berth.WorkspaceOptions  `json:"options,omitzero"`
+	Storage *berth.WorkspaceStorage `json:"storage,omitempty"`
+	Paused  bool                    `json:"paused,omitempty"`
 }
 
 // Data is the content of a Secret or a ConfigMap.

@@ -58,6 +58,8 @@ func ManagerOptions(restConfig *rest.Config, lease Lease, log logr.Logger) (mana
 	options.LeaderElectionID = lease.Name
 	options.LeaderElectionResourceLockInterface = lock
 	options.LeaderElectionReleaseOnCancel = true
+	// A leader that cannot renew has stopped two seconds before another can take over.
+	options.LeaseDuration = new(renewDeadline + 3*time.Second)
 	options.RenewDeadline = new(renewDeadline)
 	options.RetryPeriod = new(time.Second)
 	return options, nil

@@ -35,6 +35,11 @@ type Members interface {
 	Admits(ctx context.Context, member, publicKey string) (bool, error)
 }
 
+// Dialer opens streams to members, as a [Switchboard] does.
+type Dialer interface {
+	Dial(ctx context.Context, member string, target Target) (Conn, error)
+}
+
 // Switchboard is the hub's end of all tunnels. Serve it at [Path].
 type Switchboard struct {
 	members Members

@@ -49,6 +49,8 @@ type Target struct {
 	Port string `json:"port,omitempty"`
 	// Logs is for [ServiceLogs].
 	Logs LogOptions `json:"logs,omitzero"`
+	// Member is set only between the hub's replicas, for one to pass the stream on to that member.
+	Member string `json:"member,omitempty"`
 }
 
 // LogOptions choose the part of a log to read. The zero value is the whole log of the main container.

@@ -104,6 +104,7 @@ func (w Workspaces) Report(ctx context.Context, key link.Key) (*link.Report, err
 	return link.WithBody(stamped.report(key, checksum(&assigned.Spec)), link.WorkspaceFacts{
 		Owner:      assigned.Spec.Owner,
 		Intent:     assigned.Spec.Intent,
+		Origin:     link.Origin{Kind: assigned.Spec.Kind, Options: assigned.Spec.Options, Storage: assigned.Spec.Storage, Paused: assigned.Spec.Paused},
 		Deleting:   !assigned.DeletionTimestamp.IsZero(),
 		Copy:       assigned.Spec.Copy,
 		Generation: assigned.Generation,

@@ -21,6 +21,8 @@ const (
 	// syncAttempts lets a busy hub be late without costing it a resync.
 	syncAttempts = 3
 	sessionRetry = time.Second
+	// redialAfter is longer than an election. A replica that brings no answer for so long may be cut off from the leader.
+	redialAfter = 25 * time.Second
 )
 
 var (
@@ -69,9 +71,13 @@ func (c *connection) run(ctx context.Context, id identity) error {
 	defer inbox.Wait()
 	inbox.Go(func() { c.receiveDeliveries(ctx) })
 
-	for ctx.Err() == nil {
+	for answered := time.Now(); ctx.Err() == nil; {
 		err := c.converse(ctx)
-		c.session.Store(nil)
+		if c.session.Swap(nil) != nil || !errors.Is(err, errNoAnswer) {
+			answered = time.Now()
+		} else if time.Since(answered) > redialAfter {
+			answered, _ = time.Now(), conn.ForceReconnect() // fails only if it is closed
+		}
 		c.metrics.connected.Set(0)
 		if cause := c.natsError.Load(); cause != nil && !conn.IsConnected() {
 			err = *cause

@@ -49,6 +49,8 @@ type enroller struct {
 
 	refusedToken string
 	refusedUntil time.Time
+	// renewalPause ends the wait after a renewal has failed.
+	renewalPause time.Time
 }
 
 func (e *enroller) run(ctx context.Context, identities chan<- identity) {
@@ -90,8 +92,10 @@ func (e *enroller) enrol(ctx context.Context) identity {
 		if final {
 			e.refusedToken, e.refusedUntil = fingerprint, time.Now().Add(refusedJoinRetry)
 		}
+		return id
 	}
-	return id
+	e.renew(ctx, stored)
+	return identityIn(stored)
 }
 
 func identityIn(secret *corev1.Secret) identity {
@@ -125,8 +129,12 @@ func (e *enroller) join(ctx context.Context, stored *corev1.Secret, text, finger
 		return false, err
 	}
 	request := link.JoinRequest{Member: token.Member, Secret: token.Secret, PublicKey: publicKey, ClusterID: e.clusterID}
-	if final, err := e.post(ctx, token.Pin, request); err != nil {
+	if final, err := post(ctx, e.config.Route, token.Pin, link.JoinPath, request); err != nil {
 		return final, err
+	}
+	if string(stored.Data[keyMember]) != token.Member { // they are signed for one name
+		delete(stored.Data, keyHandovers)
+		delete(stored.Data, keyNextSeed)
 	}
 	stored.Data[keyMember], stored.Data[keyPin], stored.Data[keyToken] = []byte(token.Member), []byte(token.Pin), []byte(fingerprint)
 	if err := e.config.Client.Update(ctx, stored); err != nil {
@@ -162,26 +170,27 @@ func (e *enroller) ensureKey(ctx context.Context, stored *corev1.Secret) (string
 	return key.PublicKey()
 }
 
-func (e *enroller) post(ctx context.Context, pin link.Pin, request link.JoinRequest) (final bool, err error) {
-	transport, err := e.config.Route.Transport(pin)
+// post returns true with an error that trying again soon will not mend.
+func post[Request link.JoinRequest | link.RenewRequest](ctx context.Context, route link.Route, pin link.Pin, path string, request Request) (final bool, err error) {
+	transport, err := route.Transport(pin)
 	if err != nil {
 		return true, err
 	}
 	defer transport.CloseIdleConnections()
-	body, err := json.Marshal(request) //nolint:gosec // Sending the token's secret is the point.
+	body, err := json.Marshal(request)
 	if err != nil {
-		return true, fmt.Errorf("encoding the join request: %w", err)
+		return true, fmt.Errorf("encoding the request: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, e.config.Route.HubURL.JoinPath(link.JoinPath).String(), bytes.NewReader(body))
+	sent, err := http.NewRequestWithContext(ctx, http.MethodPost, route.HubURL.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
-		return true, fmt.Errorf("making the join request: %w", err)
+		return true, fmt.Errorf("making the request: %w", err)
 	}
-	post.Header.Set("Content-Type", "application/json")
-	response, err := transport.RoundTrip(post)
+	sent.Header.Set("Content-Type", "application/json")
+	response, err := transport.RoundTrip(sent)
 	if err != nil {
-		return false, fmt.Errorf("cannot reach the hub at %s: %w", e.config.Route.HubURL, err)
+		return false, fmt.Errorf("cannot reach the hub at %s: %w", route.HubURL, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusNoContent {
@@ -189,5 +198,5 @@ func (e *enroller) post(ctx context.Context, pin link.Pin, request link.JoinRequ
 	}
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // the status alone still says something
 	final = response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests
-	return final, fmt.Errorf("the hub refused the join (%s): %s", response.Status, bytes.TrimSpace(reason))
+	return final, fmt.Errorf("the hub refused (%s): %s", response.Status, bytes.TrimSpace(reason))
 }

@@ -2,9 +2,11 @@ package uplink
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -63,6 +65,13 @@ func (s *status) linked(err error) {
 	defer s.mu.Unlock()
 	s.link.set(err, false)
 	s.connected = err == nil
+}
+
+// keyRefused reports whether the link is down because the hub does not know the agent's key.
+func (s *status) keyRefused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Is(s.link.err, nats.ErrAuthorization)
 }
 
 // summary returns false while it is too early to say.

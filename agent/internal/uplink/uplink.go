@@ -24,6 +24,8 @@ type Config struct {
 	// Namespace holds the token, the agent's identity and the link's status.
 	Namespace   string
 	TokenSecret string
+	// KeyLifetime is how long the agent uses one key.
+	KeyLifetime time.Duration
 	Route       link.Route
 	Kinds       map[link.Kind]Source
 	// Open serves the tunnel's streams.

@@ -70,6 +70,12 @@ type AssignedWorkspaceSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`
 
+	// kind and options are the workspace's. They have no effect here, and let a hub that has lost it make it again.
+	// +optional
+	Kind berth.ObjectName `json:"kind,omitempty"`
+	// +optional
+	Options berth.WorkspaceOptions `json:"options,omitzero"`
+
 	// paused is true if there is to be no pod.
 	// +optional
 	Paused bool `json:"paused,omitempty"`

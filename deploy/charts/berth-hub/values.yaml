@@ -2,7 +2,13 @@
 # from the Service. Members that have joined keep the address they were given until they join again.
 url: ""
 
-# The Service berth-hub, which members dial. Whatever is in front of it must pass TLS through.
+# More than one needs the store in S3 or in a StorageCluster. They reach each other at the ports 8443 and 6222.
+replicas: 1
+
+# How long each certificate of the hub's own CA lasts. It is renewed, with the same key, when a third of that is left.
+caLifetime: 87600h
+
+# The Service berth-hub, which members dial. If something in front of it ends TLS, agents need that one's CA.
 service:
   # LoadBalancer, NodePort or ClusterIP. Changing it may change the address that members rely on.
   type: LoadBalancer

@@ -22,6 +22,10 @@ func main() {
 		return err
 	})
 	flag.DurationVar(&options.MemberGrace, "member-grace", hub.DefaultMemberGrace, "how long a member may be silent before its workspaces show Unknown")
+	flag.DurationVar(&options.CALifetime, "ca-lifetime", hub.DefaultCALifetime, "how long each certificate of the hub's CA lasts")
+	ip := flag.String("replica-ip", "", "this replica's IP address, if the hub has several")
+	natsPort := flag.String("replica-nats-port", "6222", "the port at which replicas' NATS servers meet")
+	flag.StringVar((*string)(&options.Replicas.PodUID), "pod-uid", "", "the UID of this replica's pod")
 	addStoreFlags(&options.Store)
 	flag.StringVar(&options.StoreCluster, "store-cluster", "", "the StorageCluster that holds the snapshot store")
 	addGatewayFlags(&options.Gateway)
@@ -33,6 +37,10 @@ func main() {
 		}
 		if options.Webhook, err = listen.Listen(ctx, "tcp", *webhook); err != nil {
 			return err
+		}
+		if *ip != "" {
+			_, own, _ := net.SplitHostPort(options.Port.Addr().String()) // it is a TCP address
+			options.Replicas.Address, options.Replicas.NATSAddress = net.JoinHostPort(*ip, own), net.JoinHostPort(*ip, *natsPort)
 		}
 		options.Namespace, options.LeaseIdentity = process.Namespace, process.LeaseIdentity
 		options.Status, options.Log = process.Status, process.Log

@@ -41,6 +41,9 @@ func NewFrontProxy(reader client.Reader) *FrontProxy { return &FrontProxy{reader
 
 // Identify believes the request's headers only if it came with the API server's client certificate.
 func (f *FrontProxy) Identify(r *http.Request) (User, error) {
+	if r.Context().Value(fromReplicaKey{}) != nil {
+		return vouchedFor(r)
+	}
 	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 {
 		return User{}, ErrNotFromAPIServer
 	}

@@ -1,10 +1,10 @@
 package admission
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,9 +22,19 @@ import (
 // configurationName names both of the chart's webhook configurations.
 const configurationName = "berth-hub"
 
-// SetupCABundle keeps caPEM as the caBundle of the chart's webhooks, whenever they exist. It runs on
+// Authority is the CA that the hub's certificates come from.
+type Authority interface {
+	// PEM returns its present certificate.
+	PEM() []byte
+	// Supersedes reports whether a bundle must be replaced with that.
+	Supersedes(bundle []byte) bool
+	// Interval is how soon a renewal must be noticed.
+	Interval() time.Duration
+}
+
+// SetupCABundle keeps the authority as the caBundle of the chart's webhooks, whenever they exist. It runs on
 // every replica, so that admission does not wait for an election.
-func SetupCABundle(mgr manager.Manager, caPEM []byte) error {
+func SetupCABundle(mgr manager.Manager, authority Authority) error {
 	// The hub's role names the two objects, which allows only a watch that selects them by name.
 	configurations, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient:           mgr.GetHTTPClient(),
@@ -42,7 +52,7 @@ func SetupCABundle(mgr manager.Manager, caPEM []byte) error {
 	for _, configuration := range emptyConfigurations() {
 		b = b.WatchesRawSource(source.Kind(configurations, configuration, &handler.EnqueueRequestForObject{}))
 	}
-	return b.Complete(&caInjector{reader: configurations, writer: mgr.GetClient(), caPEM: caPEM})
+	return b.Complete(&caInjector{reader: configurations, writer: mgr.GetClient(), authority: authority})
 }
 
 func emptyConfigurations() []client.Object {
@@ -50,9 +60,9 @@ func emptyConfigurations() []client.Object {
 }
 
 type caInjector struct {
-	reader client.Reader
-	writer client.Writer
-	caPEM  []byte
+	reader    client.Reader
+	writer    client.Writer
+	authority Authority
 }
 
 func (c *caInjector) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -60,7 +70,10 @@ func (c *caInjector) Reconcile(ctx context.Context, request reconcile.Request) (
 	for _, configuration := range emptyConfigurations() {
 		err = errors.Join(err, c.inject(ctx, request.NamespacedName, configuration))
 	}
-	return reconcile.Result{}, err
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: c.authority.Interval()}, nil
 }
 
 func (c *caInjector) inject(ctx context.Context, key client.ObjectKey, configuration client.Object) error {
@@ -70,8 +83,9 @@ func (c *caInjector) inject(ctx context.Context, key client.ObjectKey, configura
 	before, _ := configuration.DeepCopyObject().(client.Object)
 	stale := false
 	for _, config := range clientConfigs(configuration) {
-		stale = stale || !bytes.Equal(config.CABundle, c.caPEM)
-		config.CABundle = c.caPEM
+		if c.authority.Supersedes(config.CABundle) {
+			stale, config.CABundle = true, c.authority.PEM()
+		}
 	}
 	if !stale {
 		return nil

@@ -26,6 +26,9 @@ import (
 // maxProblems limits the field errors in one reply.
 const maxProblems = 100
 
+// OperationsRoute is the one webhook that reads the snapshot store.
+const OperationsRoute = "POST /validate/workspaceoperations"
+
 type server struct {
 	// client reads from the cache, and makes access reviews.
 	client       client.Client

@@ -111,7 +111,7 @@ func startSuite(t *testing.T) *suite {
 	}))
 	t.Cleanup(server.Close)
 	s.url, s.caPEM = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	must(t, SetupCABundle(mgr, s.caPEM))
+	must(t, SetupCABundle(mgr, fixedAuthority(s.caPEM)))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(t.Context()) }()
 	t.Cleanup(func() { <-stopped }) // its error is the election that it never won
@@ -265,3 +265,10 @@ func eventually(t *testing.T, holds func(context.Context) bool) {
 		return holds(ctx), nil
 	}))
 }
+
+// fixedAuthority is never renewed.
+type fixedAuthority []byte
+
+func (a fixedAuthority) PEM() []byte                   { return a }
+func (a fixedAuthority) Supersedes(bundle []byte) bool { return string(bundle) != string(a) }
+func (fixedAuthority) Interval() time.Duration         { return time.Hour }

@@ -97,7 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, "Homes:", a.moveCommand(), a.snapshotsCommand(), a.snapshotCommand(), a.restoreCommand(), a.cloneCommand(),
 		a.undeleteCommand(), a.adoptCommand())
 	addGroup(root, "Clusters:", a.installCommand(), a.joinCommand(), a.clustersCommand(), a.cordonCommand(), a.uncordonCommand(),
-		a.drainCommand(), a.leaveCommand())
+		a.drainCommand(), a.leaveCommand(), a.orphansCommand(), a.doctorCommand())
 	root.AddCommand(a.loginCommand(), a.logoutCommand(), a.versionCommand())
 	return root
 }

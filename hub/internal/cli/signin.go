@@ -21,7 +21,7 @@ import (
 const signInContext = "berth"
 
 // ownKubeconfig lists the commands that need more of a cluster than a sign-in reaches.
-var ownKubeconfig = []string{"install", "join", "leave", "login", "logout"}
+var ownKubeconfig = []string{"install", "join", "leave", "doctor", "login", "logout"}
 
 func signInFile() (string, error) {
 	dir, err := os.UserConfigDir()

@@ -73,7 +73,7 @@ func New(ctx context.Context, mgr manager.Manager, config Config) (*Console, err
 }
 
 // Route adds the console to the hub's port.
-func (c *Console) Route(mux *http.ServeMux) {
+func (c *Console) Route(mux *http.ServeMux, atLeader gateway.AtLeader) {
 	const workspace = "workspaces/{namespace}/{name}"
 	pages := http.NewServeMux()
 	for _, route := range []struct {
@@ -109,8 +109,8 @@ func (c *Console) Route(mux *http.ServeMux) {
 	pages.Handle("GET "+connect.EnterPath, c.handler(c.redeemLink))
 	pages.HandleFunc("GET "+root+"static/{version}/{file}", serveStatic)
 
-	mux.Handle(root, c.atOwnOrigin(pages))
+	mux.Handle(root, atLeader(c.atOwnOrigin(pages)))
 	mux.Handle("GET /{$}", c.atOwnOrigin(http.RedirectHandler(root, http.StatusFound)))
-	mux.HandleFunc("POST "+connect.TokenPath, c.serveToken)
+	mux.Handle("POST "+connect.TokenPath, atLeader(http.HandlerFunc(c.serveToken)))
 	mux.Handle(connect.KubePath+"/", http.StripPrefix(connect.KubePath, http.HandlerFunc(c.serveKube)))
 }

@@ -86,6 +86,16 @@ func (x *Exchange) Forget(member string, key link.Key) {
 	x.change(member, func(p *peer) []link.Key { return p.put(key, nil) })
 }
 
+// ForgetDeletion is Forget, unless an item to hold has since taken the place of the order to delete.
+func (x *Exchange) ForgetDeletion(member string, key link.Key) {
+	x.change(member, func(p *peer) []link.Key {
+		if o := p.orders[key]; o == nil || !o.item.Deleted {
+			return nil
+		}
+		return p.put(key, nil)
+	})
+}
+
 // View returns what is known of the object.
 func (x *Exchange) View(member string, key link.Key) View {
 	x.mu.Lock()

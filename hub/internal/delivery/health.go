@@ -104,6 +104,13 @@ func (x *Exchange) Silence(member string) Silence {
 	return p.silence
 }
 
+// SinceHeard returns the time since the member's last message, or since the hub learnt of it.
+func (x *Exchange) SinceHeard(member string) time.Duration {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return time.Since(x.peer(member).lastHeard)
+}
+
 // SubscribeHealth calls wake whenever a member's Health changes. Wake must not block.
 func (x *Exchange) SubscribeHealth(wake func(member string)) {
 	x.mu.Lock()

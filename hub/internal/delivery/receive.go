@@ -37,6 +37,7 @@ func (p *peer) endSession() {
 func (x *Exchange) receive(ctx context.Context, l *line) {
 	var reader link.Reader
 	logLimit := rate.Sometimes{Interval: 10 * time.Second}
+	pace := rate.NewLimiter(partsPerSecond, partsPerSecond)
 	var resync turn
 	defer resync.end()
 	for {
@@ -44,6 +45,7 @@ func (x *Exchange) receive(ctx context.Context, l *line) {
 		case <-ctx.Done():
 			return
 		case part := <-l.inbox:
+			_ = pace.Wait(ctx) // fails only when the loop is about to end
 			message, complete, err := reader.Read(part)
 			if complete {
 				if message.Hello != nil && resync.over() {

@@ -42,7 +42,9 @@ func (x *Exchange) send(ctx context.Context, l *line, work <-chan struct{}) {
 			}
 			continue
 		}
+		began := time.Now()
 		outcomes := l.deliver(seq, next)
+		x.metrics.roundTrips.Observe(time.Since(began).Seconds())
 		x.metrics.items.Add(float64(len(next.items)))
 		x.change(l.member, func(p *peer) []link.Key { return p.settle(next.orders, outcomes) })
 	}

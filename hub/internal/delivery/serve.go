@@ -15,6 +15,9 @@ import (
 // it they are dropped, so a member that floods the hub delays only itself.
 const inboxParts = 64
 
+// partsPerSecond is how fast that receiver works, which bounds the CPU that one member can take.
+const partsPerSecond = 1000
+
 // Conn is the part of a NATS connection that the Exchange needs.
 type Conn interface {
 	link.Publisher

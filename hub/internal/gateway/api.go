@@ -14,7 +14,7 @@ import (
 )
 
 // RouteAPI adds the aggregated API. The listener must ask for client certificates.
-func (g *Gateway) RouteAPI(mux *http.ServeMux) {
+func (g *Gateway) RouteAPI(mux *http.ServeMux, atLeader AtLeader) {
 	discovery := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: connect.GroupVersion}
 	methods := map[string]string{"get": http.MethodGet, "create": http.MethodPost}
 	// Only the subresources of workspaces are listed, so that `kubectl get workspaces` never means this group.
@@ -22,20 +22,20 @@ func (g *Gateway) RouteAPI(mux *http.ServeMux) {
 		verbs       metav1.Verbs
 		kind        string
 		subresource connect.Subresource
-		serve       func(*visit) error
+		handler     http.Handler
 	}{
-		{metav1.Verbs{"create"}, "Link", connect.SubresourceLink, g.serveLink},
-		{metav1.Verbs{"get"}, "Log", connect.SubresourceLog, g.serveLog},
-		{metav1.Verbs{"get"}, "Exec", connect.SubresourceSSH, g.serveSSH},
-		{metav1.Verbs{"get", "create"}, "Explanation", connect.SubresourceExplanation, g.serveExplanation},
+		{metav1.Verbs{"create"}, "Link", connect.SubresourceLink, g.leaderHandler(atLeader, connect.SubresourceLink, g.serveLink)},
+		{metav1.Verbs{"get"}, "Log", connect.SubresourceLog, g.apiHandler(connect.SubresourceLog, g.serveLog)},
+		{metav1.Verbs{"get"}, "Exec", connect.SubresourceSSH, g.apiHandler(connect.SubresourceSSH, g.serveSSH)},
+		{metav1.Verbs{"get", "create"}, "Explanation", connect.SubresourceExplanation, g.leaderHandler(atLeader, connect.SubresourceExplanation, g.serveExplanation)},
 	} {
 		for _, verb := range e.verbs {
-			mux.Handle(methods[verb]+" "+connect.Path("{namespace}", "{name}", e.subresource), g.apiHandler(e.subresource, e.serve))
+			mux.Handle(methods[verb]+" "+connect.Path("{namespace}", "{name}", e.subresource), e.handler)
 		}
 		discovery.APIResources = append(discovery.APIResources,
 			metav1.APIResource{Name: "workspaces/" + string(e.subresource), Namespaced: true, Kind: e.kind, Verbs: e.verbs})
 	}
-	mux.Handle("POST "+connect.ConsoleLinkPath("{namespace}"), g.apiHandler(connect.ConsoleLinks, g.serveConsoleLink))
+	mux.Handle("POST "+connect.ConsoleLinkPath("{namespace}"), g.leaderHandler(atLeader, connect.ConsoleLinks, g.serveConsoleLink))
 	discovery.APIResources = append(discovery.APIResources,
 		metav1.APIResource{Name: connect.ConsoleLinks, SingularName: "consolelink", Namespaced: true, Kind: "Link", Verbs: metav1.Verbs{"create"}})
 	mux.HandleFunc("GET "+connect.Root, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, discovery) })
@@ -62,6 +62,15 @@ func (g *Gateway) apiHandler(subresource connect.Subresource, serve func(*visit)
 			writeStatus(w, p)
 		}
 	}
+}
+
+// leaderHandler finds out who is asking first, since only this replica has seen the API server's certificate.
+func (g *Gateway) leaderHandler(atLeader AtLeader, subresource connect.Subresource, serve func(*visit) error) http.Handler {
+	next := atLeader(g.apiHandler(subresource, serve))
+	return g.apiHandler(subresource, func(v *visit) error {
+		next.ServeHTTP(v.w, access.Vouch(v.r, v.user))
+		return nil
+	})
 }
 
 func writeStatus(w http.ResponseWriter, p problem) {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/berth-project/berth/hub/internal/access/connect"
+	"github.com/berth-project/berth/hub/internal/admission"
 )
 
 // newAPIService is unstructured to spare the hub a dependency on the aggregator for one field.
@@ -28,8 +29,8 @@ func newAPIService() *unstructured.Unstructured {
 	return service
 }
 
-// SetupAPIService keeps caPEM as the caBundle of the chart's APIService, whenever that exists.
-func SetupAPIService(mgr manager.Manager, caPEM []byte) error {
+// SetupAPIService keeps the authority as the caBundle of the chart's APIService, whenever that exists.
+func SetupAPIService(mgr manager.Manager, authority admission.Authority) error {
 	// The hub's role names the object, which allows only a watch that selects it by name.
 	services, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
@@ -41,14 +42,18 @@ func SetupAPIService(mgr manager.Manager, caPEM []byte) error {
 	if err := mgr.Add(services); err != nil {
 		return fmt.Errorf("adding the cache of APIServices: %w", err)
 	}
-	bundle := base64.StdEncoding.EncodeToString(caPEM)
 	inject := func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		service := newAPIService()
 		err := services.Get(ctx, request.NamespacedName, service)
-		if present, _, _ := unstructured.NestedString(service.Object, "spec", "caBundle"); err == nil && present != bundle {
-			err = mgr.GetClient().Patch(ctx, service, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"caBundle":%q}}`, bundle)))
+		encoded, _, _ := unstructured.NestedString(service.Object, "spec", "caBundle")
+		if present, _ := base64.StdEncoding.DecodeString(encoded); err == nil && authority.Supersedes(present) {
+			patch := fmt.Appendf(nil, `{"spec":{"caBundle":%q}}`, base64.StdEncoding.EncodeToString(authority.PEM()))
+			err = mgr.GetClient().Patch(ctx, service, client.RawPatch(types.MergePatchType, patch))
 		}
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+		if err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		return reconcile.Result{RequeueAfter: authority.Interval()}, nil
 	}
 	return builder.ControllerManagedBy(mgr).Named("apiservice").
 		WithOptions(controller.Options{NeedLeaderElection: new(false)}).

@@ -31,18 +31,13 @@ const (
 	ownSegment = "_berth"
 )
 
-// Dialer opens streams to workspaces, as a [tunnel.Switchboard] does.
-type Dialer interface {
-	Dial(ctx context.Context, member string, target tunnel.Target) (tunnel.Conn, error)
-}
-
 // Config is what a gateway is made of.
 type Config struct {
 	Layout origin.Layout
 	// Cache holds workspaces and kinds. Writer resumes workspaces.
 	Cache   client.Reader
 	Writer  client.Writer
-	Tunnels Dialer
+	Tunnels tunnel.Dialer
 
 	Guard      *access.Guard
 	Sessions   access.Sessions
@@ -79,8 +74,12 @@ func New(config Config) *Gateway {
 	return g
 }
 
+// AtLeader wraps a handler that only the leading replica can serve.
+type AtLeader func(http.Handler) http.Handler
+
 // RouteBrowsers adds what browsers use.
-func (g *Gateway) RouteBrowsers(mux *http.ServeMux) {
+func (g *Gateway) RouteBrowsers(mux *http.ServeMux, atLeader AtLeader) {
+	mux.Handle(ownPath(types.NamespacedName{Namespace: "{namespace}", Name: "{name}"}, endpointEnter), atLeader(http.HandlerFunc(g.serveBrowser)))
 	mux.HandleFunc(connectPath, g.serveBrowser)
 	mux.HandleFunc("GET "+CallbackPath, g.passCallbackOn)
 }

@@ -115,7 +115,7 @@ func newRig(t *testing.T, workspace func() *berth.Workspace, server http.Handler
 		Guard: access.NewGuard(cache, func(context.Context, authorizationv1.SubjectAccessReviewSpec) (bool, error) { return true, nil }),
 	})
 	mux := http.NewServeMux()
-	g.RouteBrowsers(mux)
+	g.RouteBrowsers(mux, func(own http.Handler) http.Handler { return own })
 	signIn := httptest.NewRecorder()
 	must(t, g.Sessions.Start(signIn, &http.Request{}, g.scope(thesis), workspace().UID, access.User{Name: "owner"}))
 	cookie, err := http.ParseSetCookie(signIn.Header().Get("Set-Cookie"))

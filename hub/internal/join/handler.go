@@ -36,30 +36,39 @@ type refusalError struct {
 
 func (e *refusalError) Error() string { return e.reason }
 
-// Handler serves [link.JoinPath].
-func (r *Registry) Handler() http.Handler {
+// JoinHandler serves [link.JoinPath].
+func (r *Registry) JoinHandler() http.Handler {
+	return serveRequests("join", maxRequestBytes, func(ctx context.Context, request link.JoinRequest) error {
+		err := r.join(ctx, request)
+		if err == nil {
+			logr.FromContextOrDiscard(ctx).Info("A member joined", "member", request.Member, "clusterID", request.ClusterID)
+		}
+		return err
+	})
+}
+
+func serveRequests[Request link.JoinRequest | link.RenewRequest](what string, maxBytes int64, grant func(context.Context, Request) error) http.Handler {
 	limiter := rate.NewLimiter(requestsPerSecond, requestsPerSecond)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !limiter.Allow() {
-			http.Error(w, fmt.Sprintf("the hub takes %d join requests a second; try again", requestsPerSecond), http.StatusTooManyRequests)
+			http.Error(w, fmt.Sprintf("the hub takes %d %s requests a second; try again", requestsPerSecond, what), http.StatusTooManyRequests)
 			return
 		}
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(requestTimeout))
-		var request link.JoinRequest
-		if err := json.NewDecoder(http.MaxBytesReader(w, req.Body, maxRequestBytes)).Decode(&request); err != nil {
-			http.Error(w, fmt.Sprintf("a join request is JSON of at most %d bytes: %v", maxRequestBytes, err), http.StatusBadRequest)
+		var request Request
+		if err := json.NewDecoder(http.MaxBytesReader(w, req.Body, maxBytes)).Decode(&request); err != nil {
+			http.Error(w, fmt.Sprintf("a %s request is JSON of at most %d bytes: %v", what, maxBytes, err), http.StatusBadRequest)
 			return
 		}
-		log := logr.FromContextOrDiscard(req.Context()).WithValues("member", request.Member, "from", req.RemoteAddr)
-		err := r.join(req.Context(), request)
+		log := logr.FromContextOrDiscard(req.Context()).WithValues("from", req.RemoteAddr)
+		err := grant(logr.NewContext(req.Context(), log), request)
 		if refusal, refused := errors.AsType[*refusalError](err); refused {
-			log.Info("Refused a join", "reason", refusal.reason)
+			log.Info("Refused a "+what, "reason", refusal.reason)
 			http.Error(w, refusal.reason, refusal.status)
 		} else if err != nil {
-			log.Error(err, "Could not process a join")
+			log.Error(err, "Could not process a "+what)
 			http.Error(w, "the hub could not use its API server; see its log", http.StatusServiceUnavailable)
 		} else {
-			log.Info("A member joined", "clusterID", request.ClusterID)
 			w.WriteHeader(http.StatusNoContent)
 		}
 	})

@@ -112,6 +112,11 @@ func (r *Registry) Admits(ctx context.Context, member, publicKey string) (bool, 
 	return publicKey != "" && binding.PublicKey == publicKey, err
 }
 
+// Has reports whether the hub has a member of this name. The cache fails only at shutdown.
+func (r *Registry) Has(ctx context.Context, member string) bool {
+	return r.cache.Get(ctx, client.ObjectKey{Name: member}, &berth.MemberCluster{}, client.UnsafeDisableDeepCopy) == nil
+}
+
 // Subscribe calls changed, on every replica, when Admits may have a new answer for a member.
 func (r *Registry) Subscribe(ctx context.Context, informers cache.Informers, changed func(member string)) error {
 	clusters, clustersErr := informers.GetInformer(ctx, &berth.MemberCluster{})
@@ -129,7 +134,11 @@ func (r *Registry) Subscribe(ctx context.Context, informers cache.Informers, cha
 		name, _ := toolscache.DeletionHandlingObjectToName(cluster) // as above
 		changed(name.Name)
 	}})
-	_, secretsErr = secrets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(_, secret any) { rebound(secret) }, DeleteFunc: rebound})
+	_, secretsErr = secrets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: rebound, UpdateFunc: func(old, secret any) {
+		if old != secret { // a resync passes the same object twice
+			rebound(secret)
+		}
+	}})
 	return errors.Join(clustersErr, secretsErr)
 }
 

@@ -4,6 +4,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -25,6 +26,7 @@ import (
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/eventlog"
+	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/join"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
@@ -47,19 +49,31 @@ type reconciler struct {
 	registry *join.Registry
 	exchange *delivery.Exchange
 	ledger   *scheduler.Ledger
+	homes    *home.Homes
 	recounts recounts
+	removals removals
 }
 
 type queue = wake.Queue[reconcile.Request]
 
+// Config is what the controller works with.
+type Config struct {
+	Registry *join.Registry
+	Exchange *delivery.Exchange
+	Ledger   *scheduler.Ledger
+	Homes    *home.Homes
+	Events   *eventlog.Recorder
+}
+
 // Setup adds the MemberCluster controller.
-func Setup(ctx context.Context, mgr manager.Manager, registry *join.Registry, exchange *delivery.Exchange, ledger *scheduler.Ledger, events *eventlog.Recorder) error {
+func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
+	exchange, ledger := config.Exchange, config.Ledger
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, IndexWorkspacesByMember, placedOn); err != nil {
 		return fmt.Errorf("indexing workspaces by member: %w", err)
 	}
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events,
-		registry: registry, exchange: exchange, ledger: ledger,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: config.Events,
+		registry: config.Registry, homes: config.Homes, exchange: exchange, ledger: ledger,
 	}
 	recount := func(ws client.Object, q queue) {
 		for _, name := range placedOn(ws) {
@@ -174,15 +188,16 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 	} else if len(placed.Items)+len(stores) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
 		return r.release(ctx, cluster)
 	}
-	return r.writeStatus(ctx, cluster, nextStatus(cluster, facts{
+	orphans := unknownCopies(placed.Items, r.exchange.Reports(cluster.Name, link.KindWorkspace))
+	return errors.Join(r.removeOrphans(ctx, cluster, orphans), r.writeStatus(ctx, cluster, nextStatus(cluster, facts{
 		clusterID: binding.ClusterID,
 		health:    r.exchange.Health(cluster.Name),
 		capacity:  r.ledger.Capacity(cluster.Name),
 		placed:    placed.Items,
 		stores:    stores,
-		held:      r.exchange.Reports(cluster.Name, link.KindWorkspace),
+		orphans:   orphans,
 		now:       metav1.Now(),
-	}))
+	})))
 }
 
 func (r *reconciler) release(ctx context.Context, cluster *berth.MemberCluster) error {

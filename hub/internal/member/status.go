@@ -1,13 +1,10 @@
 package member
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/delivery"
@@ -16,15 +13,13 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-const listedOrphans = 100
-
 type facts struct {
 	clusterID string
 	health    delivery.Health
 	capacity  scheduler.Capacity
 	placed    []berth.Workspace
 	stores    []string
-	held      []*link.Report
+	orphans   []*link.Report
 	now       metav1.Time
 }
 
@@ -58,9 +53,7 @@ func nextStatus(cluster *berth.MemberCluster, f facts) berth.MemberClusterStatus
 	status.AgentVersion = operator.Truncate(f.health.Hello.AgentVersion, 128)
 	status.KubernetesVersion = operator.Truncate(f.health.Hello.KubernetesVersion, 128)
 	status.Nodes, status.Allocatable, status.Free = f.capacity.Nodes, f.capacity.Allocatable, f.capacity.Free
-	orphans := findOrphans(f.placed, f.held)
-	status.OrphanCount = int32(len(orphans))
-	status.Orphans = orphans[:min(len(orphans), listedOrphans)]
+	status.OrphanCount, status.Orphans = int32(len(f.orphans)), describeOrphans(f.orphans)
 	return status
 }
 
@@ -94,24 +87,4 @@ func clockCondition(skewed bool) metav1.Condition {
 			"The member's clock is more than %s from the hub's; Berth does not depend on it, but check its time service", delivery.MaxClockSkew)}
 	}
 	return metav1.Condition{Type: berth.ConditionClockInSync, Status: metav1.ConditionTrue, Reason: berth.ReasonClockInSync, Message: "The member's clock agrees with the hub's"}
-}
-
-func findOrphans(placed []berth.Workspace, held []*link.Report) []berth.Orphan {
-	known := make(sets.Set[string], len(placed))
-	for i := range placed {
-		known.Insert(placed[i].Status.ID)
-	}
-	var orphans []berth.Orphan
-	for _, report := range held {
-		if known.Has(report.ID) {
-			continue
-		}
-		known.Insert(report.ID)
-		facts, _ := link.Decode[link.WorkspaceFacts](report.Key, report.Body) // it is listed even if its owner is unknown
-		orphans = append(orphans, berth.Orphan{ID: report.ID, Namespace: report.Namespace, Name: report.Name, Owner: operator.Truncate(facts.Owner, 512)})
-	}
-	slices.SortFunc(orphans, func(a, b berth.Orphan) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
-	})
-	return orphans
 }

@@ -200,3 +200,14 @@ func (l *Ledger) Usage(namespace string) (usage Usage) {
 	}
 	return usage
 }
+
+// UsageByNamespace returns the total of each namespace that has any.
+func (l *Ledger) UsageByNamespace() map[string]corev1.ResourceList {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	totals := make(map[string]corev1.ResourceList, len(l.used))
+	for namespace := range l.used {
+		totals[namespace] = l.used.of(scope{namespace: namespace}).list()
+	}
+	return totals
+}

@@ -1,13 +1,17 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -44,10 +48,10 @@ func ExternalBroker(address string, authorities []byte) (*Broker, error) {
 	return &Broker{url: target, transport: &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second}}, nil
 }
 
-// EmbeddedBroker starts a NATS server that has no port and stores nothing.
-func EmbeddedBroker(keys *Keys, log logr.Logger) (*Broker, error) {
+// EmbeddedBroker starts a NATS server that stores nothing, and that members reach only through [Broker.Handler].
+func EmbeddedBroker(keys *Keys, routes Routes, log logr.Logger) (*Broker, error) {
 	shared := natsserver.NewAccount(account)
-	embedded, err := natsserver.NewServer(&natsserver.Options{
+	options := &natsserver.Options{
 		DontListen:   true,
 		NoSigs:       true,
 		PingInterval: 15 * time.Second,
@@ -55,7 +59,11 @@ func EmbeddedBroker(keys *Keys, log logr.Logger) (*Broker, error) {
 		Accounts:     []*natsserver.Account{shared},
 		Nkeys:        []*natsserver.NkeyUser{{Nkey: keys.userPublic, Account: shared}},
 		AuthCallout:  &natsserver.AuthCallout{Issuer: keys.issuerPublic, Account: account, AuthUsers: []string{keys.userPublic}},
-	})
+	}
+	if err := routes.addTo(options, keys); err != nil {
+		return nil, err
+	}
+	embedded, err := natsserver.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("configuring NATS: %w", err)
 	}
@@ -73,6 +81,30 @@ func (b *Broker) Close() {
 	if b.embedded != nil {
 		b.embedded.Shutdown()
 		b.embedded.WaitForShutdown()
+	}
+}
+
+// Recheck closes a member's connections to an embedded server whose key is no longer admitted. On an external
+// server they stay open, and the hub neither hears nor addresses them.
+func (b *Broker) Recheck(ctx context.Context, member string, members Members) {
+	if b.embedded == nil {
+		return
+	}
+	open, err := b.embedded.Connz(&natsserver.ConnzOptions{Subscriptions: true, Limit: math.MaxInt32})
+	if err != nil {
+		return // only options can be wrong
+	}
+	for _, conn := range open.Conns {
+		if conn.Name != member || slices.Contains(conn.Subs, natsserver.AuthCalloutSubject) {
+			continue
+		}
+		var key string
+		if len(conn.Subs) > 0 {
+			key = strings.TrimPrefix(conn.Subs[0], link.Address{Member: member}.DownSubject())
+		}
+		if admitted, err := members.Admits(ctx, member, key); err == nil && !admitted {
+			_ = b.embedded.DisconnectClientByID(conn.Cid) // it may have gone already
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ func PublishInfo(ctx context.Context, c client.Client, namespace, hubURL string,
 		_, err := controllerutil.CreateOrUpdate(ctx, c, info, func() error {
 			info.Data = map[string]string{
 				join.InfoURL:     hubURL,
-				join.InfoCA:      string(keys.CA),
+				join.InfoCA:      string(keys.Authority.PEM()),
 				join.InfoVersion: operator.BuildVersion(),
 				"natsIssuer":     keys.issuerPublic,
 				"natsUser":       keys.userPublic,

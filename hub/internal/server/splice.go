@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
+
+	"github.com/berth-project/berth/pkg/link"
 )
 
 const (
@@ -16,6 +19,10 @@ const (
 	downBytes = 4000
 	// stuckTimeout ends a member that has stopped reading.
 	stuckTimeout = 30 * time.Second
+
+	// Beyond this rate a member is not read from, so that it cannot crowd others out of the hub's one subscription.
+	upBytesPerSecond = 4 << 20
+	upBurstBytes     = 4 * link.MaxMessageBytes
 )
 
 // upBuffers are held only while a message comes in.
@@ -41,18 +48,28 @@ func (b *Broker) splice(w http.ResponseWriter, r *http.Request) {
 }
 
 func passUp(server net.Conn, socket *websocket.Conn) {
-	for {
+	for paced := (pacedWriter{server, rate.NewLimiter(upBytesPerSecond, upBurstBytes)}); ; {
 		_, message, err := socket.Reader(context.Background())
 		if err != nil {
 			return
 		}
 		buffer, _ := upBuffers.Get().(*[32 << 10]byte)
-		_, err = io.CopyBuffer(server, message, buffer[:])
+		_, err = io.CopyBuffer(paced, message, buffer[:])
 		upBuffers.Put(buffer)
 		if err != nil {
 			return
 		}
 	}
+}
+
+type pacedWriter struct {
+	to   io.Writer
+	pace *rate.Limiter
+}
+
+func (w pacedWriter) Write(p []byte) (int, error) {
+	time.Sleep(w.pace.ReserveN(time.Now(), len(p)).Delay())
+	return w.to.Write(p)
 }
 
 func passDown(socket *websocket.Conn, server net.Conn, end func()) {

@@ -22,7 +22,7 @@ const RelayRoute = "GET " + link.RelayPath + "{link}/{port}"
 // Relay reaches members' filers through their tunnels: for SiteLinks, whose TLS it cannot read, and for the hub itself.
 type Relay struct {
 	Cache   client.Reader
-	Tunnels *tunnel.Switchboard
+	Tunnels tunnel.Dialer
 	Secrets *Secrets
 }
 

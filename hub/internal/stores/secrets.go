@@ -28,7 +28,7 @@ type Secrets struct {
 	Namespace string
 	// Derive returns a secret of the hub's own for a purpose, and CA is the hub's authority in PEM.
 	Derive func(purpose string) []byte
-	CA     []byte
+	CA     func() []byte
 	// SnapshotsIn names the store that holds the hub's snapshots, if one does.
 	SnapshotsIn string
 }
@@ -171,7 +171,7 @@ func (s *Secrets) forGateway(ctx context.Context, gateway *berth.StorageGateway)
 		return data, err
 	}
 	if spec.SiteLink.Route != berth.LinkDirect {
-		data[storagekey.EntryRelayToken], data[storagekey.EntryHubCA] = []byte(s.relayToken(gateway)), s.CA
+		data[storagekey.EntryRelayToken], data[storagekey.EntryHubCA] = []byte(s.relayToken(gateway)), s.CA()
 	}
 	data[storagekey.EntryRemote], err = s.remoteIdentity(ctx, gateway)
 	return data, err

@@ -37,6 +37,8 @@ type commitment struct {
 	// start names the attempt to start a pod that is under way, and startAt is when that began.
 	start   [2]int64
 	startAt time.Time
+	// askedAt is when the workspace was created or resumed, until it runs.
+	askedAt time.Time
 }
 
 // site is a copy of a workspace on a member.

@@ -24,6 +24,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
+	"github.com/berth-project/berth/hub/internal/metrics"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -54,6 +55,7 @@ type reconciler struct {
 	// their reasons fresh. waiting has the rest.
 	lined, waiting *waitingRoom
 	placements     prometheus.Observer
+	starts         metrics.Starts
 	progressBudget *rate.Limiter
 }
 
@@ -187,6 +189,7 @@ func (r *reconciler) writeStatus(ctx context.Context, ws *berth.Workspace, next 
 		return 0, fmt.Errorf("writing status: %w", err)
 	}
 	r.commitments.wrote(key, ws.ResourceVersion)
+	r.commitments.edit(key, func(made *commitment) { made.askedAt = r.starts.Observe(ws, &before, made.askedAt, time.Now()) })
 	for _, e := range transitions(&before, &next) {
 		r.events.Record(ws, e.severity, e.reason, e.action, e.note)
 	}

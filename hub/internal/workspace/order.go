@@ -82,6 +82,8 @@ func (p *plan) specFor(placement *berth.Placement, cluster *berth.MemberCluster)
 		Namespace:     ws.Namespace,
 		Name:          ws.Name,
 		Owner:         ws.Spec.Owner,
+		Kind:          ws.Spec.Kind,
+		Options:       ws.Spec.PodTemplate.Options,
 		Paused:        ws.Spec.Paused,
 		Intent:        kind.Intent(ws),
 		PreferredNode: placement.Node,

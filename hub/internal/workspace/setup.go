@@ -26,6 +26,7 @@ import (
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
 	"github.com/berth-project/berth/hub/internal/member"
+	"github.com/berth-project/berth/hub/internal/metrics"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
 	"github.com/berth-project/berth/pkg/link"
@@ -74,6 +75,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, 
 			Name: "berth_hub_placement_seconds", Help: "Time to choose a member and a node for a workspace, or to find that there is none.",
 			Buckets: prometheus.ExponentialBuckets(25e-6, 1.25, 40),
 		}),
+		starts:         metrics.NewStarts(config.Registry),
 		waiting:        newWaitingRoom(time.Millisecond),
 		progressBudget: rate.NewLimiter(progressPerSecond, progressPerSecond),
 	}

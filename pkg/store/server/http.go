@@ -119,6 +119,10 @@ func (s *Server) forHolder(serve func(http.ResponseWriter, *http.Request, caller
 }
 
 func (s *Server) admitted(ctx context.Context, c caller) (*state, error) {
+	// To a mover this is an outage, which it outlasts: the member may join again.
+	if s.config.Admits != nil && !s.config.Admits(ctx, c.holder.Member) {
+		return nil, store.ErrUnavailable.Errorf("the hub has no member %q; an admin must run `berth join %[1]s`", c.holder.Member)
+	}
 	st, err := s.fresh(ctx, c.home)
 	if err != nil {
 		return nil, err

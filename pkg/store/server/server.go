@@ -46,6 +46,8 @@ type Config struct {
 	// Reserve is the bytes of Dir's volume that snapshots leave free, so that records, restores and prunes
 	// work in a store that is full.
 	Reserve int64
+	// Admits, if set, says whether a member's grants work at all.
+	Admits func(ctx context.Context, member string) bool
 	// RemoteAdmin lets a [store.Admin] keep the records.
 	RemoteAdmin bool
 	// Now is the store's clock. The default is time.Now.

@@ -208,6 +208,13 @@ spec:
                   any other change to the template waits for a restart.
                 maxLength: 63
                 type: string
+              kind:
+                description: kind and options are the workspace's. They have no effect
+                  here, and let a hub that has lost it make it again.
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               name:
                 description: name is the workspace's name on the hub. Immutable.
                 maxLength: 253
@@ -225,6 +232,22 @@ spec:
                 x-kubernetes-validations:
                 - message: namespace is immutable
                   rule: self == oldSelf
+              options:
+                description: WorkspaceOptions is one pick from each of a kind's menus.
+                properties:
+                  imageConfig:
+                    description: imageConfig is an id from the kind's image menu.
+                      Defaults to the menu's default.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  podConfig:
+                    description: podConfig is an id from the kind's size menu. Defaults
+                      to the menu's default.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                type: object
               owner:
                 description: owner is the user whom the workspace belongs to.
                 maxLength: 512

@@ -315,6 +315,29 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              removeOrphans:
+                description: removeOrphans names orphans to remove. An entry has no
+                  effect on a copy that a workspace has.
+                items:
+                  description: OrphanRemoval asks for an orphan to be stopped and
+                    removed.
+                  properties:
+                    erase:
+                      description: erase also erases its managed home, unless that
+                        is retained. By default a persistent one stays on the member.
+                      type: boolean
+                    id:
+                      description: id is the orphan's.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - id
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
               taints:
                 description: taints keep away new workspaces that do not tolerate
                   them.
@@ -472,6 +495,11 @@ spec:
                         on the member.
                       maxLength: 63
                       type: string
+                    intent:
+                      description: intent is a fingerprint of its pod's settings.
+                        A workspace with others replaces the pod.
+                      maxLength: 63
+                      type: string
                     name:
                       description: name is the workspace's name.
                       maxLength: 253
@@ -484,6 +512,11 @@ spec:
                       description: owner is the workspace's owner.
                       maxLength: 512
                       type: string
+                    spec:
+                      description: 'spec is the part of the workspace''s that the
+                        member knows: kind, paused, options and storage.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - id
                   - name

@@ -7,6 +7,10 @@
 {{- $_ := set $annotations "checksum/ca-bundle" (sha256sum .) }}
 {{- end }}
 {{- $s3 := .Values.store.s3 }}
+{{- $several := gt (int .Values.replicas) 1 }}
+{{- if and $several (not (and .Values.leaderElect (or $s3.url .Values.store.storageCluster))) }}
+{{- fail "several replicas need leaderElect, and store.s3.url or store.storageCluster, since they cannot share a volume" }}
+{{- end }}
 {{- if and $s3.url $s3.caBundle }}
 {{- $_ := set $annotations "checksum/store-ca-bundle" (sha256sum $s3.caBundle) }}
 {{- end -}}
@@ -15,10 +19,14 @@ kind: Deployment
 metadata:
   {{- include "berth-hub.metadata" . | nindent 2 }}
 spec:
-  # The embedded NATS server is not clustered, so members must all reach the same pod.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
   strategy:
+    {{- if $several }}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- else }}
     type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "berth-hub.selector" . | nindent 6 }}
@@ -32,6 +40,17 @@ spec:
       {{- end }}
     spec:
       {{- include "berth-hub.pod" . | nindent 6 }}
+      {{- if $several }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "berth-hub.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
       containers:
         - name: hub
           {{- include "berth-hub.container" . | nindent 10 }}
@@ -43,6 +62,11 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --listen=:8443
             - --webhook-listen=:9443
+            {{- if $several }}
+            - --replica-ip=$(POD_IP)
+            - --pod-uid=$(POD_UID)
+            {{- end }}
+            - --ca-lifetime={{ .Values.caLifetime }}
             - --member-grace={{ .Values.memberGrace }}
             {{- include "berth-hub.gateway.args" . | trim | nindent 12 }}
             {{- with .Values.url }}
@@ -74,6 +98,10 @@ spec:
             # Near its limit the hub collects garbage sooner, instead of being killed.
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+            {{- if $several }}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            {{- end }}
           {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -81,6 +109,9 @@ spec:
             - {name: https, containerPort: 8443}
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
+            {{- if $several }}
+            - {name: nats-routes, containerPort: 6222}
+            {{- end }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             {{- if not (or $s3.url .Values.store.storageCluster) }}

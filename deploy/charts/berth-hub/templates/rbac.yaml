@@ -16,10 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, update]
-  # Leader election, which also records an Event for each new leader.
+  # The list of replicas, and leader election, which also records an Event for each new leader.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
