@@ -75,7 +75,7 @@ func (s *suite) testCABundle(t *testing.T) {
 	s.awaitWebhooks(t)
 
 	// The onlooker may not patch the configurations, so a needless write would be an error.
-	idle := &caInjector{reader: s.admin, writer: s.onlooker, caPEM: s.caPEM}
+	idle := &caInjector{reader: s.admin, writer: s.onlooker, authority: fixedAuthority(s.caPEM)}
 	for _, configuration := range emptyConfigurations() {
 		must(t, idle.inject(t.Context(), client.ObjectKey{Name: configurationName}, configuration))
 	}
