@@ -232,8 +232,11 @@ func TestConnectAPIKnowsClientCertificatesAndLeavesDiscoveryWhole(t *testing.T) 
 	s.eventually("discovery", func() error {
 		lists, err := api.ServerPreferredResources()
 		for _, list := range lists {
-			if strings.HasPrefix(list.GroupVersion, "connect.") && len(list.APIResources) > 0 {
-				return fmt.Errorf("kubectl would take %v for resources", list.APIResources)
+			for _, resource := range list.APIResources {
+				// Links to the console can only be created, so nothing tries to list them.
+				if strings.HasPrefix(list.GroupVersion, "connect.") && fmt.Sprint(resource.Name, resource.Verbs) != "consolelinks[create]" {
+					return fmt.Errorf("kubectl would take %v for a resource", resource)
+				}
 			}
 		}
 		return err

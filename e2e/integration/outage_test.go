@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -214,7 +215,9 @@ func TestRestoredHubAdoptsAndKeepsOrphans(t *testing.T) {
 	adopts(first)
 	adopts(second)
 	want := []berth.Orphan{{ID: newer.Status.ID, Namespace: s.namespace, Name: "newer", Owner: newer.Spec.Owner}}
-	s.awaitMember("east", "the orphan", func(c *berth.MemberCluster) bool { return cmp.Equal(want, c.Status.Orphans) })
+	s.awaitMember("east", "the orphan", func(c *berth.MemberCluster) bool {
+		return cmp.Equal(want, c.Status.Orphans, cmpopts.IgnoreFields(berth.Orphan{}, "Spec", "Intent"))
+	})
 	s.must(east.Client.Get(s.ctx, s.key("key"), &corev1.Secret{}))
 
 	// Another owner's workspace of the same name does not get the copy; the owner's does.

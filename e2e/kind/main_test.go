@@ -68,6 +68,9 @@ func TestBerth(t *testing.T) {
 		// Last, since a node that restarts forgets the blocked paths.
 		{"Storage", s.testStorage},
 	})
+	if *chaosTime > 0 {
+		t.Run("Operations", s.testOperations)
+	}
 }
 
 func start(t *testing.T) *suite {

@@ -4,6 +4,10 @@ import (
 	"errors"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
@@ -73,4 +77,46 @@ func TestEmptyStoreStartsNoEmptyHome(t *testing.T) {
 	putBack()
 	resting.awaitRest()
 	resting.expect("notes", "first")
+}
+
+// forget removes a workspace from the hub, which must be stopped, and returns its manifest.
+func (d *desk) forget() *berth.Workspace {
+	ws := d.get()
+	d.must(fleet.Hub.Client.Patch(d.ctx, ws, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+	d.must(fleet.Hub.Client.Delete(d.ctx, ws))
+	return &berth.Workspace{ObjectMeta: metav1.ObjectMeta{Namespace: ws.Namespace, Name: ws.Name}, Spec: ws.Spec}
+}
+
+// Invariant 4.
+func TestHubRebuiltFromManifestsFindsEveryHome(t *testing.T) {
+	reachable, offline, resting := newDesk(t, on(west)), newDesk(t, on(east)), newDesk(t, on(west), onEmptyDir)
+	desks := []*desk{reachable, offline, resting}
+	resting.set(paused(true))
+	resting.await(berth.WorkspacePaused)
+	for _, d := range desks {
+		d.set(on(""))
+	}
+	pods := map[*desk]types.UID{reachable: reachable.get().Status.PodTemplatePod.UID, offline: offline.get().Status.PodTemplatePod.UID}
+
+	heal := offline.partition(east)
+	offline.must(fleet.Hub.Stop())
+	manifests := []*berth.Workspace{reachable.forget(), offline.forget(), resting.forget()}
+	offline.restartHub()
+	for _, manifest := range manifests {
+		manifest.Spec.Paused = false
+		offline.must(fleet.Hub.Client.Create(offline.ctx, manifest))
+	}
+	reachable.await(berth.WorkspaceRunning)
+	resting.await(berth.WorkspaceRunning)
+	resting.expect("notes", "first")
+	if status := offline.get().Status; status.State == berth.WorkspaceRunning {
+		t.Errorf("with its member offline, it runs on %s", status.Cluster)
+	}
+	heal()
+	for d, pod := range pods {
+		if status := d.await(berth.WorkspaceRunning); status.PodTemplatePod.UID != pod {
+			t.Errorf("the pod on %s was replaced", status.Cluster)
+		}
+		d.snapshot()
+	}
 }

@@ -16,6 +16,7 @@ import (
 // helpers are the other programs in this binary, by their first argument. Each has flags of its own.
 var helpers = map[string]func(args []string){
 	"node":  nodeMain,
+	"host":  hostMain,
 	"erase": home.EraseMain,
 	"store": storeMain,
 	"usage": home.UsageMain,
@@ -31,20 +32,22 @@ func nodeMain(args []string) {
 	})
 }
 
+func hostMain(args []string) {
+	os.Args = append(os.Args[:1:1], args...)
+	operator.Main(func(ctx context.Context, process operator.Process) error {
+		return agent.RunHost(ctx, process.Config, agent.HostOptions{
+			Namespace: process.Namespace, LeaseIdentity: process.LeaseIdentity, Status: process.Status, Log: process.Log,
+		})
+	})
+}
+
 func main() {
 	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
 		helpers[os.Args[1]](os.Args[2:])
 		return
 	}
 	options := agent.Options{Proxy: httpproxy.FromEnvironment().ProxyFunc()}
-	flag.StringVar(&options.HubURL, "hub-url", "", "the https address of the hub's port (required)")
-	flag.StringVar(&options.TokenSecret, "token-secret", "berth-join-token", `the Secret whose key "token" holds the join token`)
-	flag.StringVar(&options.Image, "image", "", "Berth's own image, for node daemons, sidecars and clean-up Jobs")
-	flag.StringVar((*string)(&options.ImagePullPolicy), "image-pull-policy", "IfNotPresent", "that image's pull policy")
-	flag.StringVar(&options.StorageImage, "storage-image", "", "the image with SeaweedFS, for StorageClusters that name none")
-	flag.BoolVar(&options.NoStorageClusters, "no-storage-clusters", false, "refuse StorageClusters and their gateways")
-	options.NetworkPolicy.AddFlags(flag.CommandLine)
-	flag.IntVar(&options.TransfersPerNode, "transfers-per-node", 2, "how many homes a node saves or restores in bulk at once")
+	options.AddFlags(flag.CommandLine)
 	flag.Func("ca-file", "a PEM bundle of further CAs, for a proxy or an ingress on the way to the hub", func(path string) (err error) {
 		options.ExtraCAs, err = os.ReadFile(path) //nolint:gosec // The admin chooses the path.
 		return err

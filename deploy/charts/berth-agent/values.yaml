@@ -5,6 +5,12 @@ hubURL: ""
 # it: the agent waits for it, and joins again whenever it holds a new token.
 tokenSecret: berth-join-token
 
+# Run no agent here, and make the account of one that the hub's cluster runs. "berth join --hosted" sets it.
+hosted: false
+
+# How long the agent uses one key before it makes the next.
+keyLifetime: 2160h
+
 # PEM certificates to trust besides the hub's own CA, such as a proxy's. Changing them restarts the agent.
 caBundle: ""
 

@@ -57,6 +57,15 @@ console:
   # [{group: research, quota: {total: {workspaces: 3}}}] for a namespace each. Changing a rule changes no namespace that it has set up.
   namespaceRules: []
 
+hostedAgents:
+  # Run one process, in the namespace berth-hosted, as the agent of each member that joins with --hosted.
+  # That namespace needs its own copies of imagePullSecrets.
+  enabled: false
+  # Memory grows with each member.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
+
 connectAPI:
   # The aggregated API that berth open, logs, exec, port-forward and ssh use. As with any aggregated API,
   # no namespace of this cluster finishes deleting while the hub is down.

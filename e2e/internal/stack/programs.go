@@ -38,6 +38,7 @@ type Program struct {
 	StatusURL string
 
 	writes atomic.Int64
+	killed atomic.Bool
 	stop   func() error
 }
 
@@ -73,6 +74,13 @@ func (p *Program) Stop() error {
 	return stop()
 }
 
+// Kill stops the program with no last word to its API server, so that it keeps its lease.
+func (p *Program) Kill() {
+	p.killed.Store(true)
+	defer p.killed.Store(false)
+	_ = p.Stop() // it complains of that
+}
+
 type roundTripperFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripperFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
@@ -86,6 +94,9 @@ func (p *Program) start(account *rest.Config, run func(context.Context, *rest.Co
 	config, intercept := rest.CopyConfig(account), p.Intercept
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(r *http.Request) (*http.Response, error) {
+			if p.killed.Load() {
+				return nil, net.ErrClosed
+			}
 			if r.Method != http.MethodGet && !leasePath.MatchString(r.URL.Path) {
 				p.writes.Add(1)
 			}

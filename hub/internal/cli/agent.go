@@ -142,7 +142,7 @@ func putSecret(ctx context.Context, c *cluster, secret *corev1.Secret) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("writing Secret %s on the member: %w", secret.Name, err)
+		return fmt.Errorf("writing Secret %s at %s: %w", secret.Name, c.config.Host, err)
 	}
 	return nil
 }
@@ -161,6 +161,9 @@ func awaitAgent(ctx context.Context, w *waiter, member *cluster, plan agentPlan,
 			case "Failed":
 				return "", errors.New(withMessage("the agent cannot join", status.Data["message"]))
 			}
+		}
+		if hosted, _ := plan.Values["hosted"].(bool); hosted {
+			return "the hosted agent has not yet reached both the member and the hub; see the log of Deployment " + hostName + " in namespace " + berth.HostedNamespace, nil
 		}
 		return podTrouble(ctx, member, plan.Release, "the agent has not yet reached the hub at "+plan.stringValue("hubURL")), nil
 	})

@@ -32,6 +32,8 @@ type joinFlags struct {
 	allowNamespaces []string
 	ttl             time.Duration
 	print           choice
+	hosted          bool
+	hostedServer    string
 }
 
 func (a *app) joinCommand() *cobra.Command {
@@ -53,10 +55,12 @@ func (a *app) joinCommand() *cobra.Command {
 	flags.StringSliceVar(&f.allowNamespaces, "allow-namespace", nil, "Let the agent work in this existing `NAMESPACE` of the member (repeatable)")
 	flags.DurationVar(&f.ttl, "ttl", time.Hour, "How long the join token is good for")
 	flags.Var(&f.print, "print", "Print the agent's manifests (agent), its token Secret (token) or both (manifests)")
+	flags.BoolVar(&f.hosted, "hosted", false, "Run the agent in the hub's cluster, which then holds a token for the member")
+	flags.StringVar(&f.hostedServer, "hosted-server", "", "With --hosted, the `URL` at which the hub's cluster reaches the member's API server (default: the kubeconfig's)")
 	f.member.addFlags(cmd)
 	f.agent.addFlags(cmd)
 	f.addFlags(cmd, "the member is Ready")
-	for _, other := range []string{"member-context", "member-kubeconfig", "allow-namespace", "output"} {
+	for _, other := range []string{"member-context", "member-kubeconfig", "allow-namespace", "output", "hosted"} {
 		cmd.MarkFlagsMutuallyExclusive("print", other)
 	}
 	return cmd
@@ -65,6 +69,9 @@ func (a *app) joinCommand() *cobra.Command {
 func (a *app) join(ctx context.Context, name string, f joinFlags) error {
 	if !f.member.given() && f.print.value == "" {
 		return errors.New("name the member's cluster with --member-context, or print its manifests with --print")
+	}
+	if f.hostedServer != "" && !f.hosted {
+		return errors.New("--hosted-server needs --hosted")
 	}
 	if f.ttl <= 0 {
 		return errors.New("--ttl must be positive")
@@ -77,6 +84,7 @@ func (a *app) join(ctx context.Context, name string, f joinFlags) error {
 	if err != nil {
 		return err
 	}
+	plan.Values.Set("hosted", f.hosted)
 	if f.print.value == printAgent {
 		return a.printRelease(ctx, plan.Release)
 	}
@@ -119,6 +127,9 @@ func (j *joining) check(ctx context.Context) error {
 			return fmt.Errorf("--allow-namespace is for namespaces that exist on the member: %w", err)
 		}
 	}
+	if j.hosted {
+		return j.checkHost(ctx)
+	}
 	return nil
 }
 
@@ -138,6 +149,7 @@ func (j *joining) register(ctx context.Context, proceed func(context.Context, *b
 	if failed := j.hubCluster.Delete(ctx, member, client.Preconditions{UID: &member.UID}); client.IgnoreNotFound(failed) != nil {
 		return errors.Join(err, fmt.Errorf("removing MemberCluster %q again: %w", j.name, failed))
 	}
+	err = errors.Join(err, stopHosting(ctx, j.hubCluster, j.name))
 	return fmt.Errorf("%w\nMemberCluster %q was removed again; once the cause is fixed, repeat the join", err, j.name)
 }
 
@@ -179,11 +191,8 @@ func (j *joining) connectMember(ctx context.Context, member *berth.MemberCluster
 		return err
 	}
 	w := j.app.newWaiter(j.wait)
-	if j.wait.enabled {
-		// An agent with the old settings must not be the one to try the new token.
-		if err := awaitUpgrade(ctx, w, j.memberCluster, j.plan.Release); err != nil {
-			return err
-		}
+	if err := j.startAgent(ctx, w); err != nil {
+		return err
 	}
 	token, err := j.invite(ctx)
 	if err != nil {
@@ -207,6 +216,17 @@ func (j *joining) connectMember(ctx context.Context, member *berth.MemberCluster
 		return j.output.printObject(j.app.Out, j.hubCluster.Scheme(), member)
 	}
 	return j.app.say("member %s %s", j.name, done)
+}
+
+func (j *joining) startAgent(ctx context.Context, w *waiter) error {
+	if j.hosted {
+		return j.host(ctx, w)
+	}
+	if err := stopHosting(ctx, j.hubCluster, j.name); err != nil || !j.wait.enabled {
+		return err
+	}
+	// An agent with the old settings must not be the one to try the new token.
+	return awaitUpgrade(ctx, w, j.memberCluster, j.plan.Release)
 }
 
 func (j *joining) labelNamespaces(ctx context.Context) error {

@@ -88,7 +88,7 @@ func (a *app) leave(ctx context.Context, name string, f leaveFlags) error {
 		}
 	}
 	// The hub's record of what is left is gone, so print it before anything else can fail.
-	if err := a.printDeparture(left, f.output); err != nil || member == nil {
+	if err := errors.Join(a.printDeparture(left, f.output), stopHosting(ctx, hub, name)); err != nil || member == nil {
 		return err
 	}
 	return a.removeAgent(ctx, member, f.member.namespace)

@@ -137,9 +137,8 @@ func (d Doctor) keys(ctx context.Context) ([]Finding, error) {
 		return []Finding{problem(fmt.Sprintf("the Secret %s is damaged: %v", keysName, err), restore)}, nil
 	}
 	ca := certificates[0]
-	// The hub renews it when a third is left.
-	if ca.NotAfter.Sub(d.Now) < ca.NotAfter.Sub(ca.NotBefore)/4 {
-		return []Finding{problem("the CA ends on "+ca.NotAfter.Format(time.DateOnly)+" and has not been renewed", d.readLogs())}, nil
+	if ca.NotAfter.Before(d.Now) {
+		return []Finding{problem("the CA ended on "+ca.NotAfter.Format(time.DateOnly)+" and has not been renewed", d.readLogs())}, nil
 	}
 	return []Finding{fine("the CA lasts until %s", ca.NotAfter.Format(time.DateOnly))}, nil
 }

@@ -2,26 +2,17 @@ package server
 
 import (
 	"bytes"
-	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-project/berth/e2e/testbed"
@@ -184,48 +175,5 @@ func testWrongKey(f *fixture) {
 
 // startSeaweedFS returns an empty bucket on loopback.
 func startSeaweedFS(t *testing.T) S3 {
-	f, dir := &fixture{T: t}, t.TempDir()
-	weed, err := testbed.Tool(t.Context(), "weed")
-	f.must(err)
-	bucket := S3{AccessKeyID: "berth", SecretAccessKey: "a secret"}
-	identities, err := json.Marshal(map[string]any{"identities": []any{map[string]any{
-		"name": "berth", "actions": []string{"Admin", "Read", "Write", "List"},
-		"credentials": []any{map[string]string{"accessKey": bucket.AccessKeyID, "secretKey": bucket.SecretAccessKey}},
-	}}})
-	f.must(err)
-	f.must(os.WriteFile(filepath.Join(dir, "s3.json"), identities, 0o600))
-	args := []string{
-		"server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false", "-master.raftHashicorp", "-master.electionTimeout=1s",
-		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
-		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
-	}
-	var held []net.Listener
-	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		f.must(err)
-		held, args = append(held, listener), append(args, "-"+flag+"="+strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	for _, listener := range held {
-		f.must(listener.Close())
-	}
-	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), weed, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"TMPDIR=" + dir}, &log
-	f.must(cmd.Start())
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() {
-			t.Log(log.String())
-		}
-	})
-	host := held[0].Addr().String()
-	client, err := minio.New(host, &minio.Options{Creds: credentials.NewStaticV4(bucket.AccessKeyID, bucket.SecretAccessKey, ""), MaxRetries: 1})
-	f.must(err)
-	f.eventually("SeaweedFS", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-		defer cancel()
-		_ = client.MakeBucket(ctx, "snapshots", minio.MakeBucketOptions{}) // the write tells whether it worked
-		return errorOf(client.PutObject(ctx, "snapshots", "ready", bytes.NewReader(make([]byte, 1<<16)), 1<<16, minio.PutObjectOptions{})) == nil
-	})
-	bucket.URL = "http://" + host + "/snapshots"
-	return bucket
+	return S3{URL: testbed.Bucket(t, "127.0.0.1"), AccessKeyID: testbed.BucketKeyID, SecretAccessKey: testbed.BucketSecret}
 }

@@ -55,3 +55,24 @@ livenessProbe:
   timeoutSeconds: 5
   failureThreshold: 6
 {{- end }}
+
+{{- /* The flags that the agent has wherever it runs, as a list. */ -}}
+{{- define "berth-agent.flags" -}}
+- --namespace={{ .Release.Namespace }}
+- {{ required "set hubURL to the address at which this cluster reaches the hub" .Values.hubURL | print "--hub-url=" | quote }}
+- --token-secret={{ .Values.tokenSecret }}
+- {{ print "--image=" .Values.image | quote }}
+- --key-lifetime={{ .Values.keyLifetime }}
+- --transfers-per-node={{ .Values.transfersPerNode }}
+- --image-pull-policy={{ .Values.imagePullPolicy }}
+- {{ print "--storage-image=" .Values.storageClusters.image | quote }}
+{{- if not .Values.storageClusters.enabled }}
+- --no-storage-clusters
+{{- end }}
+{{- if not .Values.networkPolicy.enabled }}
+- --no-network-policy
+{{- end }}
+{{- range .Values.networkPolicy.allowFrom }}
+- {{ toJson . | print "--allow-from=" | quote }}
+{{- end }}
+{{- end }}

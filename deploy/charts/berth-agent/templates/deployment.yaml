@@ -1,8 +1,9 @@
+{{- if not .Values.hosted }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- with .Values.caBundle }}
 {{- /* The bundle is read at start, so a new one must replace the pod. */}}
 {{- $_ := set $annotations "checksum/ca-bundle" (sha256sum .) }}
-{{- end -}}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -30,25 +31,10 @@ spec:
           {{- include "berth-agent.container" . | nindent 10 }}
           command: [/berth-agent]
           args:
-            - --namespace={{ .Release.Namespace }}
+            {{- include "berth-agent.flags" . | nindent 12 }}
             - --metrics-listen=:8080
             - --leader-elect={{ .Values.leaderElect }}
             - --log-level={{ .Values.logLevel }}
-            - {{ required "set hubURL to the address at which this cluster reaches the hub" .Values.hubURL | print "--hub-url=" | quote }}
-            - --token-secret={{ .Values.tokenSecret }}
-            - {{ print "--image=" .Values.image | quote }}
-            - --transfers-per-node={{ .Values.transfersPerNode }}
-            - --image-pull-policy={{ .Values.imagePullPolicy }}
-            - {{ print "--storage-image=" .Values.storageClusters.image | quote }}
-            {{- if not .Values.storageClusters.enabled }}
-            - --no-storage-clusters
-            {{- end }}
-            {{- if not .Values.networkPolicy.enabled }}
-            - --no-network-policy
-            {{- end }}
-            {{- range .Values.networkPolicy.allowFrom }}
-            - {{ toJson . | print "--allow-from=" | quote }}
-            {{- end }}
             {{- if .Values.caBundle }}
             - --ca-file=/etc/berth/ca/ca.crt
             {{- end }}
@@ -80,3 +66,4 @@ spec:
         - name: ca
           configMap: {name: berth-agent-ca}
       {{- end }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.metrics.service }}
+{{- if and .Values.metrics.service (not .Values.hosted) }}
 apiVersion: v1
 kind: Service
 metadata:

@@ -17,7 +17,7 @@ spec:
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: [CONNECT]
-        resources: [pods/exec]
+        resources: [pods/exec, pods/portforward]
       - apiGroups: [apps]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
@@ -58,7 +58,7 @@ spec:
       messageExpression: >-
         'namespace ' + (variables.isNamespace ? request.name : request.namespace) +
         ' lacks the label berth.dev/managed=true, which only an admin of this cluster may add'
-    - expression: request.operation != 'CONNECT' || (variables.managed && request.name.startsWith('ws-'))
+    - expression: request.operation != 'CONNECT' || request.subResource == 'portforward' || (variables.managed && request.name.startsWith('ws-'))
       reason: Forbidden
       message: the agent may run commands only in the pods of workspaces
 ---

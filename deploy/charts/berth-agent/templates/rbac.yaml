@@ -46,6 +46,12 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]
+  {{- if .Values.hosted }}
+  # The only way to pods from outside the cluster.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+  {{- end }}
   # Claim templates. Homes and local volumes have roles of their own.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

@@ -15,9 +15,8 @@ labels:
   {{- include "berth-hub.labels" . | nindent 2 }}
 {{- end }}
 
-{{- /* The pod's identity, security context and placement. */ -}}
+{{- /* A pod's security context and placement. */ -}}
 {{- define "berth-hub.pod" -}}
-serviceAccountName: berth-hub
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true

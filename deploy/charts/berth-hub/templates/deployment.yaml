@@ -39,6 +39,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      serviceAccountName: berth-hub
       {{- include "berth-hub.pod" . | nindent 6 }}
       {{- if $several }}
       topologySpreadConstraints:
