@@ -67,6 +67,16 @@ lint: ## Run golangci-lint
 test: ## Run the unit and envtest tests; RACE=1 adds the race detector
 	$(WITH_ENVTEST) $(if $(filter 1,$(RACE)),CGO_ENABLED=1 go test -race,go test) -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
+FUZZTIME ?= 30s
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz test for FUZZTIME
+	@dirs=$$(go list -f '{{.Dir}}' $(PACKAGES)) && for dir in $$dirs; do \
+		for name in $$(grep -hos '^func Fuzz[A-Za-z0-9_]*' "$$dir"/*_test.go | cut -c6-); do \
+			echo "==> $$name" && go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "$$dir" || exit; \
+		done; \
+	done
+
 .PHONY: images
 images: ## Build Berth's image, and the workspace and node images that kind clusters need
 	e2e/testbed/prepare >/dev/null
