@@ -92,6 +92,15 @@ storage-image: ## Build the image with SeaweedFS that StorageClusters run
 	e2e/testbed/engine up
 	e2e/images/build-storage $(STORAGE_IMAGE)
 
+# The image of a release is REPOSITORY:VERSION.
+REPOSITORY ?= berth.local/berth
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST_PARTS ?= cli charts image
+
+.PHONY: dist
+dist: ## Build a release into dist/: the CLI for PLATFORMS, the charts, the image and checksums
+	VERSION='$(VERSION)' REPOSITORY='$(REPOSITORY)' PLATFORMS='$(PLATFORMS)' deploy/dist $(DIST_PARTS)
+
 .PHONY: e2e
 e2e: build images storage-image ## Test Berth on kind clusters
 	$(WITH_KIND) go test -tags e2e -count 1 -timeout 30m -v ./e2e/kind $(TESTFLAGS)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -49,14 +48,6 @@ func (d *Dir) String() string { return "the directory " + d.root }
 func (d *Dir) Scratch() string { return d.path(scratchFolder) }
 
 func (d *Dir) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
-
-func (d *Dir) Free() int64 {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(d.root, &disk); err != nil || disk.Blocks == 0 {
-		return math.MaxInt64
-	}
-	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // The types differ by system.
-}
 
 func (d *Dir) Stat(_ context.Context, name string) (Info, error) {
 	info, err := os.Stat(d.path(name))
@@ -162,7 +153,7 @@ func (d *Dir) Swap(ctx context.Context, name string, content []byte, version Ver
 			return err
 		}
 		defer lock.Close()
-		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		if err := lockFile(lock); err != nil {
 			return fmt.Errorf("locking %s: %w", lock.Name(), err)
 		}
 		_, present, err := d.Load(ctx, name)
