@@ -95,6 +95,7 @@ const (
 	ReasonPaused             = "Paused"
 	ReasonStarting           = "Starting"
 	ReasonInitializing       = "Initializing"
+	ReasonCloning            = "Cloning"
 	ReasonPulling            = "Pulling"
 	ReasonStopping           = "Stopping"
 	ReasonNotReady           = "NotReady"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,9 +40,13 @@ func fetch(ctx context.Context, r Request, dir string) error {
 	case err != nil && ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
-		return errors.New("the server asks for a user name and password, or refuses those given; check the address, or name a Secret in spec.git.secretName")
+		return errors.New("the server asks for a user name and password, or refuses those given; check the address, and for a private repository name a secret with the git password (spec.git.secretName)")
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		return errors.New("the server has no such repository; check the address")
+	case errors.Is(err, transport.ErrEmptyRemoteRepository):
+		return errors.New("the repository is empty")
+	case errors.As(err, new(*net.OpError)):
+		return fmt.Errorf("the server cannot be reached from the cluster; check the address (%w)", err)
 	default:
 		return err
 	}

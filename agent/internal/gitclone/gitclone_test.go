@@ -128,7 +128,7 @@ func TestAKilledCloneIsTriedAgainOnlyByTheNextPod(t *testing.T) {
 	}
 	killed()
 	r.Pod = "first"
-	ends(t, r, false, "was killed")
+	ends(t, r, false, "ran out of memory")
 	holds(t, r.Home, "")
 	killed()
 	r.Pod = "second"

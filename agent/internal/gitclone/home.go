@@ -55,7 +55,7 @@ func cloneOnce(ctx context.Context, r Request) error {
 	case err != nil:
 		return err
 	case !isCloneOf(filepath.Join(r.Home, r.Directory), r.URL): // which a crash just before the record leaves
-		return fmt.Errorf("the home already has %q, which was left as it is; rename that, or set spec.git.directory", r.Directory)
+		return fmt.Errorf("the home already has %q, which was left as it is; rename that, or choose another folder for the clone (spec.git.directory)", r.Directory)
 	}
 	return remember(home, r.Directory)
 }
@@ -67,7 +67,7 @@ func stageAndPlace(ctx context.Context, home *os.Root, r Request) error {
 		return err
 	}
 	if r.Pod != "" && string(earlier) == r.Pod {
-		return errors.New("the clone was killed, most likely for want of memory; pick a larger size, or clone it from a terminal")
+		return errors.New("the clone was stopped, most likely because it ran out of memory; pick a larger size, or clone it from a terminal")
 	}
 	if err := home.Mkdir(stagingDir, 0o700); err != nil {
 		return err

@@ -42,7 +42,7 @@ func (p *plan) stuck() (cause string, patience time.Duration) {
 	case berth.ReasonUnschedulable, berth.ReasonImagePullFailed, berth.ReasonVolumeNotAvailable,
 		berth.ReasonStarting, berth.ReasonInitializing, berth.ReasonPulling:
 		return status.StateMessage, timeout
-	default:
+	default: // such as a clone, which has a longer limit of its own
 		return "", 0
 	}
 }

@@ -23,7 +23,8 @@ func TestPatienceWithAMemberThatDoesNotStartThePod(t *testing.T) {
 		"a crash would happen anywhere": {func(p *plan) {
 			p.reported.Status.Pod.Containers = []berth.ContainerDetails{{Restarts: 1}}
 		}, never},
-		"a refusal has less time": {func(p *plan) { p.reported.Status.Reason = berth.ReasonRefusedByMember }, refusalPatience},
+		"a clone takes as long as it needs": {func(p *plan) { p.reported.Status.Reason = berth.ReasonCloning }, never},
+		"a refusal has less time":           {func(p *plan) { p.reported.Status.Reason = berth.ReasonRefusedByMember }, refusalPatience},
 		"unless an earlier pod runs on": {func(p *plan) {
 			p.reported.Status.Reason, p.reported.Status.Pod.UID = berth.ReasonRefusedByMember, "earlier"
 		}, never},

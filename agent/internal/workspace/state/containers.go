@@ -140,7 +140,7 @@ func initializing(f *Facts) *Summary {
 		switch {
 		case c.role != roleInit || c.status.State.Running == nil:
 		case c.spec.Name == render.GitContainer:
-			return say(berth.WorkspacePending, berth.ReasonInitializing, "cloning the git repository into the home")
+			return say(berth.WorkspacePending, berth.ReasonCloning, "cloning the git repository into the home")
 		default:
 			return say(berth.WorkspacePending, berth.ReasonInitializing, "waiting for %s to finish", c)
 		}

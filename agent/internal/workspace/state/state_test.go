@@ -221,7 +221,7 @@ func TestSummarize(t *testing.T) {
 		},
 		"an init container that got there": {facts(exited("setup", 0, 4)), pulling},
 		"between init containers":          {facts(clones, exited(render.GitContainer, 0, 0)), Summary{"Pending", "Initializing", starting.Message}},
-		"cloning":                          {facts(clones, runs(render.GitContainer)), Summary{"Pending", "Initializing", "cloning the git repository into the home"}},
+		"cloning":                          {facts(clones, runs(render.GitContainer)), Summary{"Pending", "Cloning", "cloning the git repository into the home"}},
 		"a clone that failed":              {facts(clones, failedToClone, ready), Summary{"Running", "Running", "the pod is ready, but it was not cloned"}},
 		"initializing":                     {facts(runs("setup")), Summary{"Pending", "Initializing", `waiting for init container "setup" to finish`}},
 		"a first exit":                     {facts(started, exited("main", 2, 0)), Summary{"Pending", "NotReady", `container "main" exited with code 2 and is being restarted`}},
