@@ -63,6 +63,22 @@ func TestCancelDeletesTheMove(t *testing.T) {
 	move.fails("was deleted before it ended")
 }
 
+func TestCancelLeavesTheMoveOfADrainThatGoesOn(t *testing.T) {
+	ws := newWorkspace(t, "a", berth.WorkspaceRunning)
+	member := &berth.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: ws.Namespace}, Spec: berth.MemberClusterSpec{Unschedulable: true, Drain: &berth.MemberDrain{}}}
+	must(t, world.hub.Create(t.Context(), member))
+	t.Cleanup(func() { must(t, world.hub.Delete(context.WithoutCancel(t.Context()), member)) })
+	op := berth.NewOperation(ws.Namespace, berth.WorkspaceOperationSpec{Workspace: "a", Type: berth.OperationMove})
+	op.Labels = map[string]string{berth.LabelDrain: member.Name}
+	must(t, world.hub.Create(t.Context(), op))
+
+	start(t, "move a --cancel -n %s", ws.Namespace).fails("`berth cordon " + member.Name + "`")
+	pending(t, ws.Namespace, 1)
+	start(t, "cordon %s", member.Name).succeeds()
+	start(t, "move a --cancel -n %s", ws.Namespace).succeeds()
+	pending(t, ws.Namespace, 0)
+}
+
 func TestSnapshotsAndAdopt(t *testing.T) {
 	ws := newWorkspace(t, "a", berth.WorkspaceRunning)
 	start(t, "snapshots a -n %s", ws.Namespace).fails("not Async")

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,21 +60,33 @@ func (a *app) cancelMove(ctx context.Context, name string, f resultFlags) error 
 	if err := hub.List(ctx, &operations, client.InNamespace(ws.Namespace)); err != nil {
 		return fmt.Errorf("listing operations: %w", err)
 	}
-	cancelled := false
-	for i := range operations.Items {
-		if op := &operations.Items[i]; string(op.Spec.Workspace) == name && op.Spec.Type == berth.OperationMove && op.Status.CompletionTime == nil {
-			if err := hub.Delete(ctx, op); client.IgnoreNotFound(err) != nil {
-				return err
-			}
-			cancelled = true
+	moves := slices.DeleteFunc(operations.Items, func(op berth.WorkspaceOperation) bool {
+		return string(op.Spec.Workspace) != name || op.Spec.Type != berth.OperationMove || op.Status.CompletionTime != nil
+	})
+	for i := range moves {
+		if member := moves[i].Labels[berth.LabelDrain]; member != "" && mayBeDraining(ctx, hub, member) {
+			return fmt.Errorf("workspace %q moves because %s is being drained, and the drain would begin the move again; "+
+				"an admin can stop the drain with `%s cordon %[2]s`, and then cancel the move", name, member, a.name)
+		}
+	}
+	for i := range moves {
+		if err := hub.Delete(ctx, &moves[i]); client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
 	switch {
-	case cancelled:
+	case len(moves) > 0:
 		return a.settle(ctx, hub, ws, f, "is giving up its move")
 	case ws.Status.Move.UnderWay():
 		return fmt.Errorf("workspace %q moves because of a change to its placement or size; undo that change to keep it on %s", name, ws.Status.Move.From)
 	default:
 		return fmt.Errorf("workspace %q is not moving", name)
 	}
+}
+
+// mayBeDraining is true also if the member cannot be read.
+func mayBeDraining(ctx context.Context, hub client.Reader, name string) bool {
+	var member berth.MemberCluster
+	err := hub.Get(ctx, client.ObjectKey{Name: name}, &member)
+	return client.IgnoreNotFound(err) != nil || member.Spec.Drain != nil
 }
