@@ -23,11 +23,12 @@ func TestAFirstSignInGivesANamespaceOnce(t *testing.T) {
 		t.Errorf("the namespace is %s", own.namespace)
 	}
 	user.sees("new", "Shell", "<option selected>"+own.namespace, teamNamespace)
-	user.sees("new/shell", "Can start now", "Running workspaces", "1 of 1 free")
-	s.shows(user.post("new/shell", "name", "one"), http.StatusOK, "goes into the workspace")
+	user.sees("new/shell", "May wait for a disk", "untick")
+	user.sees("new/shell?keep=no", "Can start now", "Running workspaces", "1 of 1 free")
+	s.shows(user.post("new/shell", "name", "one", "keep", "no"), http.StatusOK, "goes into the workspace")
 	own.await("one", berth.WorkspaceRunning)
 	user.sees("new/shell", "Would wait", "0 of 1 free")
-	user.post("new/shell", "name", "two")
+	user.post("new/shell", "name", "two", "keep", "no")
 	user.sees(pagePath(own.get("two")), "The quota is used up", "in the queue")
 	s.enterConsoleAsAdmin().sees("fleet/queue", ">two</a>", "Waiting for quota")
 
@@ -45,12 +46,14 @@ func TestTheConsoleActsWithTheUsersOwnRights(t *testing.T) {
 	s.grant("berth-user", rbacv1.GroupKind, teamGroup)
 	owner, colleague, outsider := s.enterConsole(ownerName, teamGroup), s.enterConsole(guestName, teamGroup), s.enterConsole("other@example.com", soloGroup)
 	form := "new/shell?namespace=" + s.namespace
-	owner.sees(form)
+	owner.sees(form, `value="yes" checked`, "does not let you read the secrets")
+	s.lacks(owner.sees(form+"&keep=no"), `value="yes" checked`)
+	s.lacks(owner.sees(form+"&data-name=missing", "Would wait"), "Can start now")
 
 	s.shows(owner.post(form, "name", "Résumé 2", "secret-name", "payroll", "secret-value", "/kept"),
 		http.StatusUnprocessableEntity, `may not get Secret "payroll"`, `value="Résumé 2"`, `value="/kept"`)
 	s.shows(owner.post(form, "name", "a", "home-size", "1e99999"), http.StatusUnprocessableEntity, "number of GiB")
-	owner.post(form, "name", "Résumé 2", "size", "medium", "env-name", "PRICE", "env-value", "$(HOME)", "git-url", "https://git.test/a.git")
+	owner.post(form, "name", "Résumé 2", "keep", "no", "size", "medium", "env-name", "PRICE", "env-value", "$(HOME)", "git-url", "https://git.test/a.git")
 	ws := s.await("resume-2", berth.WorkspaceRunning)
 	want := berth.WorkspaceSpec{
 		Kind: "shell", DisplayName: "Résumé 2", Owner: ownerName, Git: &berth.GitSource{URL: "https://git.test/a.git"},
@@ -82,6 +85,8 @@ func TestTheConsoleActsWithTheUsersOwnRights(t *testing.T) {
 	if diff := cmp.Diff(berth.Sharing{Users: []string{guestName}, Groups: []string{"CN=Lab, O=Example"}}, s.get(ws.Name).Spec.Sharing); diff != "" {
 		t.Error(diff)
 	}
+	s.lacks(s.shows(owner.act(ws, "share", "users", "late@example.com"), http.StatusConflict, "nothing was saved", guestName+"</textarea>"), "late@example.com")
+	s.shows(owner.act(ws, "share", "users", guestName, "users-before", guestName, "groups-before", "CN=Lab, O=Example"), http.StatusOK)
 	s.lacks(colleague.sees("", "Résumé 2", "/open"), "/pause")
 	owner.act(ws, "resize", "size", "small")
 	if ws = s.awaitNewPod(ws); ws.Spec.PodTemplate.Options.PodConfig != "small" {
@@ -126,7 +131,68 @@ func TestTheConsoleRefusesOtherSitesAndKeepsMarkupText(t *testing.T) {
 	if landed := user.act(ws, "pause", "back", "//elsewhere.test/console/").url.String(); landed != consoleURL(pagePath(ws)) {
 		t.Errorf("the form led to %s", landed)
 	}
-	s.shows(user.post("sign-out"), http.StatusUnauthorized, "Sign in to Berth")
+	s.shows(user.post("sign-out"), http.StatusUnauthorized, "Sign in to Berth", "You are signed out")
+}
+
+func TestALinkAsksBeforeItSignsInSomeoneWhoMayNotWantIt(t *testing.T) {
+	s := newScenario(t)
+	s.grant("berth-user", rbacv1.UserKind, guestName)
+	s.must(hub.AwaitConnectAPI(s.ctx))
+	asGuest := clusters.Fleet.Cluster("hub").UserConfig(guestName)
+	for site, b := range map[string]browser{"none": s.enterConsole(ownerName).browser, "cross-site": s.browser(), "same-site": s.browser()} {
+		link := s.linkFrom(s.connectAPI(asGuest, http.MethodPost, "consolelinks"))
+		token := s.find(s.shows(b.navigateFrom(site, link), http.StatusOK, "Sign in as "+guestName+"?"), `name="token" value="([^"]+)"`)
+		s.shows(b.do(http.MethodPost, link, nil, "Sec-Fetch-Site", "cross-site"), http.StatusForbidden, "another origin")
+		s.lacks(b.fetch(consoleURL("")), guestName)
+		s.shows(consoleUser{b, token}.post("enter"), http.StatusOK, guestName, "Sign out")
+		s.shows(b.paste(link), http.StatusUnauthorized, "has been used")
+	}
+}
+
+func TestALinkIsNoWayToALongerCredential(t *testing.T) {
+	s := newScenario(t)
+	admin, challenge := s.enterConsoleAsAdmin(), strings.Repeat("a", 43)
+	s.shows(admin.post("cli", "challenge", challenge), http.StatusForbidden, "not enough for berth login")
+	start := s.find(s.shows(admin.paste(consoleURL("cli?challenge="+challenge)), http.StatusForbidden), `id="sign-in"[^>]* href="([^"]+)"`)
+	s.shows(admin.signIn(hub.Options.Gateway.URL+start, ownerName), http.StatusOK, "asks to act as")
+
+	robot := "system:serviceaccount:" + s.namespace + ":robot"
+	s.grant("berth-user", rbacv1.UserKind, robot)
+	s.eventually("the service account to be refused", func() error {
+		body, err := s.connectAPI(clusters.Fleet.Cluster("hub").UserConfig(robot), http.MethodPost, "consolelinks").DoRaw(s.ctx)
+		if err == nil || !strings.Contains(string(body), "is a service account") {
+			return fmt.Errorf("the answer is %s", body)
+		}
+		return nil
+	})
+}
+
+func TestANewWorkspaceKeepsItsFilesAndItsRepositoryCanChange(t *testing.T) {
+	s := newScenario(t)
+	s.grant("berth-user", rbacv1.UserKind, ownerName)
+	user, form := s.enterConsole(ownerName, teamGroup), "new/shell?namespace="+s.namespace
+	user.sees(form, "May wait for a disk")
+	user.post(form, "name", "diskless")
+	user.sees(pagePath(s.get("diskless")), "cannot give it a disk")
+
+	s.offerDisks(east)
+	s.setMember(east, func(m *berth.MemberCluster) { m.Spec.Defaults.StorageClassName = berth.ObjectName(s.namespace) })
+	s.setMember(west, func(m *berth.MemberCluster) { m.Spec.Unschedulable = true })
+	user.sees(form+"&home-size=5", "No cluster can give it a disk of this size")
+	user.sees(form+"&home-size=0.1", "Can start now")
+	user.post(form, "name", "My notes", "home-size", "0.1", "git-url", "https://git.test/typo.git")
+	ws := s.await("my-notes", berth.WorkspaceRunning)
+	if !ws.Spec.Storage.Async() {
+		t.Errorf("the home is %+v", ws.Spec.Storage)
+	}
+	user.sees(pagePath(ws)+"/settings", `value="https://git.test/typo.git"`)
+	s.shows(user.act(ws, "repository", "git-url", "https://me:secret@git.test/a.git"), http.StatusUnprocessableEntity, "must look like")
+	for address, want := range map[string]*berth.GitSource{"https://git.test/a.git": {URL: "https://git.test/a.git", Ref: "v1", Directory: "b"}, "": nil} {
+		s.shows(user.act(ws, "repository", "git-url", address, "git-ref", "v1", "git-directory", "b"), http.StatusOK)
+		if diff := cmp.Diff(want, s.get(ws.Name).Spec.Git); diff != "" {
+			t.Error(diff)
+		}
+	}
 }
 
 func TestTheConsoleShowsWhatAKindSays(t *testing.T) {
@@ -144,7 +210,7 @@ func TestTheConsoleShowsWhatAKindSays(t *testing.T) {
 	user := s.enterConsole(ownerName, teamGroup)
 	user.sees("", "The size “Small” is replaced by “Medium”", "Small is going away.")
 	user.sees("new", "Deprecated", "Use Shell.", "/console/kinds/"+name+"/logo")
-	user.sees("new/"+name+"?namespace="+ws.Namespace, "Can start now", "No cluster has room for it now")
+	user.sees("new/"+name+"?keep=no&namespace="+ws.Namespace, "Can start now", "No cluster has room for it now")
 	if logo := s.shows(user.fetch(consoleURL("kinds/"+name+"/logo")), http.StatusOK, "<svg/>"); !strings.HasSuffix(logo.header.Get("Content-Security-Policy"), "sandbox") {
 		t.Errorf("a picture has the headers %v", logo.header)
 	}
@@ -177,7 +243,14 @@ func TestAnAdminDrainsAMemberFromTheConsole(t *testing.T) {
 	admin.post("fleet/members/west/uncordon")
 	admin.sees("fleet?q=west", "Ready")
 	admin.post("fleet/members/east/drain")
-	admin.sees("fleet?q=east", "Some could not move", "1 of 2 moved", ">stays</a>", "Try again")
+	admin.sees("fleet?q=east", "Some could not move", "1 of 2 moved", ">stays</a>", "Try again", "Stop draining", "every hour")
+	settings := &berth.MemberDrain{MoveRequest: berth.MoveRequest{Cluster: west.Name}, Parallel: 2}
+	edit(s, hub.Client, client.ObjectKey{Name: east.Name}, func(m *berth.MemberCluster) { m.Spec.Drain = settings })
+	admin.sees("fleet?q=east", "moves its workspaces to west")
+	s.shows(admin.post("fleet/members/east/drain"), http.StatusOK)
+	if diff := cmp.Diff(settings, s.member(east.Name).Spec.Drain); diff != "" {
+		t.Error(diff)
+	}
 	if got := s.get("goes").Status.Cluster; got != west.Name {
 		t.Errorf("the paused workspace is on %s", got)
 	}

@@ -61,9 +61,20 @@ func (s *scenario) enterConsoleAsAdmin() consoleUser {
 	s.Helper()
 	s.must(hub.AwaitConnectAPI(s.ctx))
 	link, b := s.linkFrom(s.connectAPI(hub.Admin, http.MethodPost, "consolelinks")), s.browser()
-	admin := s.signedIn(b, b.visit(link))
+	admin := s.signedIn(b, b.paste(link))
 	s.shows(s.browser().visit(link), http.StatusUnauthorized, "has been used")
 	return admin
+}
+
+// paste opens an address as the address bar or a terminal does.
+func (b browser) paste(address string) shown {
+	b.s.Helper()
+	return b.navigateFrom("none", address)
+}
+
+func (b browser) navigateFrom(site, address string) shown {
+	b.s.Helper()
+	return b.fetch(address, "Accept", "text/html", "Sec-Fetch-Mode", "navigate", "Sec-Fetch-Dest", "document", "Sec-Fetch-Site", site)
 }
 
 func (s *scenario) signedIn(b browser, landing shown) consoleUser {

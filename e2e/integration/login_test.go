@@ -83,7 +83,7 @@ func TestLoginServesTheCLIWithoutAKubeconfig(t *testing.T) {
 	d.prints(0, "is Running", "resume", "a")
 	d.must(hub.AwaitConnectAPI(d.ctx))
 	d.prints(0, "/_berth/enter?token=", "open", "a", "--print")
-	d.shows(d.browser().visit(strings.TrimSpace(d.prints(0, "/console/enter", "open", "--print"))), http.StatusOK, "cli@example.com")
+	d.shows(d.browser().paste(strings.TrimSpace(d.prints(0, "/console/enter", "open", "--print"))), http.StatusOK, "cli@example.com", "Sign out")
 	d.eventually("SSH", func() error {
 		if out, code := d.outcome(d.withoutKubeconfig("ssh", "a", "--", "echo", "inside")); code != 0 || !strings.Contains(out, "inside") {
 			return fmt.Errorf("it ended with %d: %s", code, out)

@@ -6,14 +6,24 @@ import (
 	"time"
 )
 
-const tokenPurpose = "command line" //nolint:gosec // It is no secret.
+const tokenPurpose = "command line"
 
 // ConsoleScope is that of the console, which has the hub's origin to itself.
 var ConsoleScope = Scope{Path: "/"}
 
-// StartConsole signs the browser in to the console. Whatever the user opens from there ends with it.
+// StartConsole signs the browser in to the console. Whatever the user opens from there expires when this
+// session would, but has a cookie or token of its own, which [Sessions.End] does not reach.
 func (s Sessions) StartConsole(w http.ResponseWriter, r *http.Request, user User) error {
-	return s.start(w, r, ConsoleScope, signIn{user.endingAt(s.endFor(user)), rand.Text()})
+	return s.startConsole(w, r, user, false)
+}
+
+// StartConsoleByLink is [Sessions.StartConsole] for a user whom a link vouches for, and not the provider.
+func (s Sessions) StartConsoleByLink(w http.ResponseWriter, r *http.Request, user User) error {
+	return s.startConsole(w, r, user, true)
+}
+
+func (s Sessions) startConsole(w http.ResponseWriter, r *http.Request, user User, byLink bool) error {
+	return s.start(w, r, ConsoleScope, signIn{User: user.endingAt(s.endFor(user)), Instance: rand.Text(), ByLink: byLink})
 }
 
 // FormToken is a secret of one console session, which its forms must send back.

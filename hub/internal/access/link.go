@@ -70,8 +70,19 @@ func (l *Links) Redeem(token string, workspace types.NamespacedName) (Invitation
 	key := sha256.Sum256([]byte(token))
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	defer delete(l.pending, key)
+	return l.find(key, workspace)
+}
+
+// Peek is [Links.Redeem], but leaves the link unused.
+func (l *Links) Peek(token string, workspace types.NamespacedName) (Invitation, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.find(sha256.Sum256([]byte(token)), workspace)
+}
+
+func (l *Links) find(key [sha256.Size]byte, workspace types.NamespacedName) (Invitation, bool) {
 	link, found := l.pending[key]
-	delete(l.pending, key)
 	if !found || link.Workspace != workspace || !time.Now().Before(link.expires) {
 		return Invitation{}, false
 	}

@@ -66,6 +66,8 @@ func (s Scope) setCookie(w http.ResponseWriter, name, value string, lifetime tim
 type Session struct {
 	User    User
 	Expires time.Time
+	// ByLink is true for a session of the console that began with a link.
+	ByLink bool
 
 	instance string
 }
@@ -83,6 +85,7 @@ func instanceOf(uid types.UID) string {
 type signIn struct {
 	User     User   `json:"u"`
 	Instance string `json:"i"`
+	ByLink   bool   `json:"l,omitempty"`
 }
 
 // Sessions keeps sessions in cookies.
@@ -93,7 +96,7 @@ type Sessions struct {
 
 // Start signs the browser in, in place of whoever was. The UID is empty if there is no such workspace.
 func (s Sessions) Start(w http.ResponseWriter, r *http.Request, scope Scope, uid types.UID, user User) error {
-	if err := s.start(w, r, scope, signIn{user, instanceOf(uid)}); err != nil {
+	if err := s.start(w, r, scope, signIn{User: user, Instance: instanceOf(uid)}); err != nil {
 		return err
 	}
 	if scope.Path == "/" {
@@ -139,7 +142,7 @@ func (s Sessions) clearLeftovers(w http.ResponseWriter, r *http.Request, scope S
 	scope.setCookie(w, name, seal(s.Sealer, purpose, instanceOf(uid), time.Now().Add(seenLifetime)), seenLifetime)
 }
 
-// End signs the browser out.
+// End signs the browser out of this scope alone.
 func (Sessions) End(w http.ResponseWriter, r *http.Request, scope Scope) {
 	removeSessionCookies(w, r, scope, 0)
 }
@@ -165,5 +168,5 @@ func (s Sessions) Find(r *http.Request, scope Scope) (Session, bool) {
 		}
 	}
 	found, expires, ok := unseal[signIn](s.Sealer, scope.purpose(), sealed.String())
-	return Session{found.User, expires, found.Instance}, ok
+	return Session{found.User, expires, found.ByLink, found.Instance}, ok
 }

@@ -34,15 +34,16 @@ func (c *Console) act(v *visit) error {
 		do  func(*visit, *berth.Workspace) error
 		tab string
 	}{
-		"pause":    {c.editing(setPaused(true)), tabOverview},
-		"resume":   {c.editing(setPaused(false)), tabOverview},
-		"restart":  {c.operating(berth.OperationRestart), tabOverview},
-		"snapshot": {c.operating(berth.OperationSnapshot), tabSnapshots},
-		"restore":  {c.operating(berth.OperationRestore), tabSnapshots},
-		"move":     {c.operating(berth.OperationMove), tabSettings},
-		"resize":   {c.editing(resize), tabSettings},
-		"share":    {c.editing(share), tabSettings},
-		"delete":   {c.delete, tabSettings},
+		"pause":      {c.editing(setPaused(true)), tabOverview},
+		"resume":     {c.editing(setPaused(false)), tabOverview},
+		"restart":    {c.operating(berth.OperationRestart), tabOverview},
+		"snapshot":   {c.operating(berth.OperationSnapshot), tabSnapshots},
+		"restore":    {c.operating(berth.OperationRestore), tabSnapshots},
+		"move":       {c.operating(berth.OperationMove), tabSettings},
+		"resize":     {c.editing(resize), tabSettings},
+		"share":      {c.editing(share), tabSettings},
+		"repository": {c.editing(setRepository), tabSettings},
+		"delete":     {c.delete, tabSettings},
 	}[name]
 	if !known {
 		return errNoPage
@@ -128,7 +129,20 @@ func parseHomeSize(text string) (*resource.Quantity, error) {
 	return resource.NewQuantity(int64(math.Ceil(size*gibibyte/mebibyte))*mebibyte, resource.BinarySI), nil
 }
 
+func setRepository(v *visit, ws *berth.Workspace) error {
+	ws.Spec.Git = askedRepository(v)
+	return nil
+}
+
+// share replaces both lists, so it refuses a form that has not shown the present ones.
 func share(v *visit, ws *berth.Workspace) error {
+	shown := func(field string, present []string) bool {
+		return slices.Equal(distinctLines(v.field(field)), distinctLines(strings.Join(present, "\n")))
+	}
+	if !shown("users-before", ws.Spec.Sharing.Users) || !shown("groups-before", ws.Spec.Sharing.Groups) {
+		clear(v.r.PostForm) // so that the form comes back with the present lists
+		return refuse(http.StatusConflict, "Who it is shared with has changed since the page was shown, so nothing was saved. The lists below are up to date; make your change again.")
+	}
 	ws.Spec.Sharing = berth.Sharing{Users: distinctLines(v.field("users")), Groups: distinctLines(v.field("groups"))}
 	return nil
 }

@@ -97,8 +97,8 @@ func (c *Console) Route(mux *http.ServeMux, atLeader gateway.AtLeader) {
 		{"GET", "fleet/storage", c.forAdmins(c.showStorage)},
 		{"GET", "fleet/orphans", c.forAdmins(c.showOrphans)},
 		{"POST", "fleet/members/{name}/{action}", c.forAdmins(c.actOnMember)},
-		{"GET", "cli", c.showApproval},
-		{"POST", "cli", c.approve},
+		{"GET", "cli", c.notByLink(c.showApproval)},
+		{"POST", "cli", c.notByLink(c.approve)},
 		{"POST", "sign-out", c.signOut},
 		{"GET", "", func(*visit) error { return errNoPage }},
 	} {
@@ -106,7 +106,8 @@ func (c *Console) Route(mux *http.ServeMux, atLeader gateway.AtLeader) {
 	}
 	pages.Handle("GET "+root+"sign-in", c.handler(c.beginSignIn))
 	pages.Handle("GET "+connect.CallbackPath, c.handler(c.finishSignIn))
-	pages.Handle("GET "+connect.EnterPath, c.handler(c.redeemLink))
+	pages.Handle("GET "+connect.EnterPath, c.handler(c.followLink))
+	pages.Handle("POST "+connect.EnterPath, c.handler(c.redeemLink))
 	pages.HandleFunc("GET "+root+"static/{version}/{file}", serveStatic)
 
 	mux.Handle(root, atLeader(c.atOwnOrigin(pages)))

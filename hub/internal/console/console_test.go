@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/access/connect"
 )
 
 func equal[T any](t *testing.T, got, want T) {
@@ -126,16 +127,16 @@ func TestAMembersBarsCountWhatIsReserved(t *testing.T) {
 func TestStepsFollowTheReason(t *testing.T) {
 	for reason, want := range map[string]string{
 		berth.ReasonDelivering: "Placing", berth.ReasonRestoring: "Restoring", berth.ReasonInitializing: "Restoring",
-		berth.ReasonPulling: "Pulling", berth.ReasonNotReady: "Starting",
+		berth.ReasonCloning: "Restoring", berth.ReasonPulling: "Pulling", berth.ReasonNotReady: "Starting",
 	} {
 		ws := &berth.Workspace{Status: berth.WorkspaceStatus{State: berth.WorkspacePending, Conditions: []metav1.Condition{{Type: berth.ConditionReady, Reason: reason}}}}
-		var got string
+		var got []string
 		for _, step := range (summary{Workspace: ws}).Steps() {
 			if step.Current {
-				got += step.Label
+				got = append(got, step.Label)
 			}
 		}
-		equal(t, got, want)
+		equal(t, got, []string{want})
 	}
 }
 
@@ -186,4 +187,75 @@ func TestAUserIsHeldToARate(t *testing.T) {
 		time.Sleep(time.Second)
 		equal(t, l.admit("busy") == nil, true)
 	})
+}
+
+func TestADraftHasTheFormsDiskAndClaims(t *testing.T) {
+	kinds := parse[*berth.WorkspaceStorage](t, `{type: PerWorkspace, size: 5Gi, storageClassName: fast}`)
+	for name, tc := range map[string]struct {
+		form formView
+		want string
+	}{
+		"kept files need a disk": {formView{Keep: true, AskedSize: "2"}, `storage: {type: Async, size: 2Gi}`},
+		"others need none":       {formView{}, `storage: {type: Ephemeral}`},
+		"the kind's home":        {formView{Home: kinds}, `storage: {type: PerWorkspace, size: 5Gi, storageClassName: fast}`},
+		"with another size":      {formView{Home: kinds, AskedSize: "9"}, `storage: {type: PerWorkspace, size: 9Gi, storageClassName: fast}`},
+		"what is half typed is skipped": {
+			formView{Keep: true, AskedSize: "0.", Extras: extras{Data: []extra{{Name: "genomes"}, {Name: "gen-"}}}},
+			`{storage: {type: Async}, podTemplate: {volumes: {data: [{pvcName: genomes, mountPath: /data/genomes, readOnly: true}]}}}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) { equal(t, tc.form.draft(), parse[berth.WorkspaceSpec](t, tc.want)) })
+	}
+	equal(t, kinds.Size.String(), "5Gi")
+}
+
+func TestAnOutlookBlamesTheDiskOnlyIfThatIsAllThatLacks(t *testing.T) {
+	const noDisk = "No cluster can give it a disk of this size. Ask for a smaller one"
+	for name, tc := range map[string]struct {
+		room, disks, optional, unknown bool
+		want                           string
+	}{
+		"all is there":          {room: true, disks: true},
+		"no disk":               {room: true, want: noDisk},
+		"no disk, but a choice": {room: true, optional: true, want: noDisk + ", or untick “Keep my files”"},
+		"no sign of storage":    {room: true, disks: true, unknown: true, want: "east has room, but no known storage. Ask an admin"},
+		"no room either way":    {want: "No cluster has room for it now"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ws := parse[*berth.Workspace](t, `spec: {storage: {type: Async}}`)
+			equal(t, forecaster{diskOptional: tc.optional, makesDisks: func(string) bool { return !tc.unknown }, explain: func(ws *berth.Workspace) *connect.Explanation {
+				row := connect.MemberRow{Name: "east"}
+				if tc.room && (tc.disks || !ws.Spec.Storage.Persistent()) {
+					row.Score = &connect.Score{}
+				}
+				return &connect.Explanation{Members: []connect.MemberRow{row}}
+			}}.outlook(ws).Text, tc.want)
+		})
+	}
+}
+
+func TestAComingPauseIsANoticeIfItErasesFiles(t *testing.T) {
+	for spec, want := range map[string][]notice{
+		`{}`:                       {{toneWarn, "Its files will be erased when it pauses by itself.", "soon"}},
+		`{paused: true}`:           nil,
+		`{storage: {type: Async}}`: nil,
+	} {
+		ws := parse[*berth.Workspace](t, `{spec: `+spec+`, status: {activity: {nextPause: {message: soon}}}}`)
+		equal(t, summary{Workspace: ws}.Notices(), want)
+	}
+}
+
+func TestSignOutClearsOnlyASiteThatIsBerthsOwn(t *testing.T) {
+	for name, tc := range map[string]struct {
+		hub, domain string
+		want        bool
+	}{
+		"the hub is at the domain":      {"example.net:8443", "example.net:8443", true},
+		"or below it":                   {"hub.example.co.uk", "example.co.uk", true},
+		"others may share the site":     {"berth.example.net", "berth.example.net", false},
+		"workspaces are on another":     {"example.com", "example.net", false},
+		"the domain is a public suffix": {"hub.github.io", "github.io", false},
+	} {
+		t.Run(name, func(t *testing.T) { equal(t, isBerthsOwnSite("https://"+tc.hub, "https://a-1234."+tc.domain), tc.want) })
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/access/connect"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -22,6 +23,10 @@ const (
 	maxForecasts = 32
 	// maxSuggestions bounds the names of claims and of Secrets that a form offers.
 	maxSuggestions = 200
+
+	// fieldKeep is first the box, if that is ticked, and then keepNot. Without the field, files are kept.
+	fieldKeep, keepNot = "keep", "no"
+	fieldClaim         = "data-name"
 )
 
 type formView struct {
@@ -35,6 +40,10 @@ type formView struct {
 	Quota           []gauge
 	Claims, Secrets []string
 	Extras          extras
+	// Keep and AskedSize are what the form has for the home.
+	Keep           bool
+	AskedSize      string
+	MayReadSecrets bool
 }
 
 func (c *Console) formFor(v *visit) (*berth.WorkspaceKind, *formView, error) {
@@ -42,7 +51,10 @@ func (c *Console) formFor(v *visit) (*berth.WorkspaceKind, *formView, error) {
 	if k == nil {
 		return nil, nil, cmp.Or(err, refuse(http.StatusNotFound, "There is no such kind of workspace, or you may not see it."))
 	}
-	view := &formView{Home: k.Spec.Storage, Extras: readExtras(v.r.PostForm)}
+	view := &formView{Home: k.Spec.Storage, Extras: readExtras(v.r.PostForm), Keep: v.field(fieldKeep) != keepNot, AskedSize: v.field(fieldHomeSize)}
+	if v.r.Method == http.MethodGet { // claims count in the forecast; a link may fill in no other rows
+		view.Extras = readExtras(url.Values{fieldClaim: v.r.Form[fieldClaim]})
+	}
 	if view.site, err = c.siteFor(v); err != nil {
 		return nil, nil, err
 	}
@@ -74,7 +86,14 @@ func (c *Console) showForm(v *visit) error {
 	}
 	view.Quota = quotaLeft(quotas.Items, v.user().Name)
 	view.Claims, view.Secrets = c.namesOf(v, view.Namespace, "PersistentVolumeClaim"), c.namesOf(v, view.Namespace, "Secret")
-	self := view.Kind.Path + "&" + url.Values{fieldImage: {string(view.Menus.Images.Picked)}, fieldSize: {string(view.Menus.Sizes.Picked)}}.Encode()
+	if view.MayReadSecrets, err = c.mayAll(v, view.Namespace, readSecrets); err != nil {
+		return err
+	}
+	picks := url.Values{fieldImage: {string(view.Menus.Images.Picked)}, fieldSize: {string(view.Menus.Sizes.Picked)}}
+	for _, name := range []string{fieldKeep, fieldHomeSize, fieldClaim} {
+		picks[name] = v.r.Form[name]
+	}
+	self := view.Kind.Path + "&" + picks.Encode()
 	return render(v, frame{template: "create", Title: "New " + view.Kind.DisplayName, Section: "new", Self: self, Refresh: formRefresh}, view)
 }
 
@@ -83,6 +102,11 @@ func (c *Console) addOutlooks(v *visit, k *berth.WorkspaceKind, view *formView) 
 	if !allowed {
 		return err
 	}
+	f := forecaster{
+		explain:      func(ws *berth.Workspace) *connect.Explanation { return c.forecasts.of(v.ctx, ws) },
+		makesDisks:   func(member string) bool { return c.makesDisks(v.ctx, member) },
+		diskOptional: view.Home == nil,
+	}
 	sizes := view.Menus.Sizes.Choices
 	for i := range min(len(sizes), maxForecasts) {
 		if sizes[i].Denied != "" {
@@ -90,9 +114,10 @@ func (c *Console) addOutlooks(v *visit, k *berth.WorkspaceKind, view *formView) 
 		}
 		// No workspace can have this name, so the proposal takes nobody's place in the queue.
 		ws := &berth.Workspace{ObjectMeta: metav1.ObjectMeta{Namespace: view.Namespace, Name: "-new", CreationTimestamp: metav1.Now()}}
-		ws.Spec = berth.WorkspaceSpec{Kind: berth.ObjectName(k.Name), Owner: v.user().Name, Storage: k.Spec.Storage}
+		ws.Spec = view.draft()
+		ws.Spec.Kind, ws.Spec.Owner = berth.ObjectName(k.Name), v.user().Name
 		ws.Spec.PodTemplate.Options = berth.WorkspaceOptions{ImageConfig: view.Menus.Images.Picked, PodConfig: sizes[i].ID}
-		sizes[i].Outlook = outlook(c.forecasts.of(v.ctx, ws))
+		sizes[i].Outlook = f.outlook(ws)
 	}
 	return nil
 }

@@ -2,15 +2,19 @@ package console
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access/connect"
 	"github.com/berth-project/berth/hub/internal/gateway"
+	"github.com/berth-project/berth/hub/internal/member"
 )
 
 // Each explanation looks at every node while the scheduler waits, so all pages together get only so many.
@@ -43,7 +47,11 @@ func (f *forecasts) affordable() bool {
 
 // of returns a read-only explanation, or nil if none can be had just now. A page does without.
 func (f *forecasts) of(ctx context.Context, ws *berth.Workspace) *connect.Explanation {
-	key := fmt.Sprintf("%q %d %q %q %q %q", ws.UID, ws.Generation, ws.Namespace, ws.Spec.Owner, ws.Spec.Kind, ws.Spec.PodTemplate.Options)
+	spec, err := json.Marshal(ws.Spec)
+	if err != nil {
+		return nil
+	}
+	key := fmt.Sprintf("%q %q %s", ws.UID, ws.Namespace, spec)
 	found, _ := f.recent.Get(key)
 	if known, ok := found.(*connect.Explanation); ok || !f.affordable() {
 		return known
@@ -54,6 +62,64 @@ func (f *forecasts) of(ctx context.Context, ws *berth.Workspace) *connect.Explan
 	}
 	f.recent.Set(key, explanation, forecastLifetime)
 	return explanation
+}
+
+// forecaster words the outlooks of one form.
+type forecaster struct {
+	explain func(*berth.Workspace) *connect.Explanation
+	// makesDisks reports whether a member is known to provide a claim that names no class.
+	makesDisks func(member string) bool
+	// diskOptional is true if the form has the choice to keep no files.
+	diskOptional bool
+}
+
+// outlook blames the disk if the workspace could start without one.
+func (f forecaster) outlook(ws *berth.Workspace) notice {
+	e, home, otherwise := f.explain(ws), ws.Spec.Storage, ""
+	n := outlook(e)
+	if e == nil || e.Obstacle != "" || !home.OnClaim() {
+		return n
+	}
+	if f.diskOptional {
+		otherwise = ", or untick “Keep my files”"
+	}
+	if n.Tone != toneWarn {
+		if best := e.Members[0].Name; home.StorageClassName == "" && home.CommonClaimName == "" && !f.makesDisks(best) {
+			return notice{toneWarn, "May wait for a disk", best + " has room, but no known storage. Ask an admin" + otherwise}
+		}
+		return n
+	}
+	diskless := ws.DeepCopy()
+	diskless.Spec.Storage = &berth.WorkspaceStorage{Type: berth.StorageEphemeral}
+	if without := outlook(f.explain(diskless)).Tone; without == toneGood || without == toneBusy {
+		n.Text = "No cluster can give it a disk of this size. Ask for a smaller one" + otherwise
+	}
+	return n
+}
+
+// makesDisks goes by signs, since members do not report which class is their default, or whether one is.
+// If the cache cannot be read, it raises no doubt.
+func (c *Console) makesDisks(ctx context.Context, name string) bool {
+	var (
+		cluster    berth.MemberCluster
+		storages   berth.LocalStorageList
+		workspaces berth.WorkspaceList
+	)
+	if c.cache.Get(ctx, client.ObjectKey{Name: name}, &cluster, client.UnsafeDisableDeepCopy) != nil ||
+		cluster.Spec.Defaults.StorageClassName != "" || c.cache.List(ctx, &storages, client.UnsafeDisableDeepCopy) != nil {
+		return true
+	}
+	for i := range storages.Items {
+		for _, entry := range storages.Items[i].Status.Members {
+			if entry.Cluster == name && storages.Items[i].Spec.StorageClass.IsDefault {
+				return true
+			}
+		}
+	}
+	return c.cache.List(ctx, &workspaces, member.WorkspacesOn(name), client.UnsafeDisableDeepCopy) != nil ||
+		slices.ContainsFunc(workspaces.Items, func(ws berth.Workspace) bool {
+			return ws.Status.Storage.ClaimName != "" && ws.Spec.Storage != nil && ws.Spec.Storage.StorageClassName == ""
+		})
 }
 
 // outlook says in a few words whether a workspace could start.

@@ -168,7 +168,7 @@ func amount(name corev1.ResourceName, value float64) string {
 }
 
 func resourceLabel(name corev1.ResourceName) string {
-	switch name {
+	switch name { //nolint:exhaustive // Resource names are an open set.
 	case corev1.ResourceCPU:
 		return "CPU"
 	case corev1.ResourceMemory:

@@ -90,7 +90,7 @@ func cardsFor(kinds []berth.WorkspaceKind, at site) (cards []kindCard) {
 		return slices.Index([]bool{card.Denied == "" && !card.Deprecated, card.Denied == "", true}, true)
 	}
 	slices.SortFunc(cards, func(a, b kindCard) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.DisplayName, b.DisplayName), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(strings.ToLower(a.DisplayName), strings.ToLower(b.DisplayName)), cmp.Compare(a.Path, b.Path))
 	})
 	return cards
 }

@@ -38,6 +38,21 @@ func readApproval(v *visit) (approval, error) {
 	return a, nil
 }
 
+// notByLink keeps a credential that was good for one link from being traded for a token.
+func (c *Console) notByLink(serve func(*visit) error) func(*visit) error {
+	return func(v *visit) error {
+		switch {
+		case !v.session.ByLink:
+			return serve(v)
+		case c.Gateway.OIDC == nil:
+			return refuse(http.StatusForbidden, "This hub has no sign-in provider, which berth login needs. Use the kubeconfig with which you ran berth open.")
+		}
+		return render(v, frame{template: "sign-in", Title: "Sign in", code: http.StatusForbidden}, signInView{
+			Start: signInPath(v.r.URL.RequestURI()), Message: "You came in by a link, which is not enough for berth login. Sign in to go on.",
+		})
+	}
+}
+
 func (c *Console) showApproval(v *visit) error {
 	a, err := readApproval(v)
 	if err != nil {

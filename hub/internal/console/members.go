@@ -148,7 +148,7 @@ func (c *Console) actOnMember(v *visit) (err error) {
 	case action == "cordon", action == "uncordon":
 		err = c.asUser.Patch(v.ctx, m, drain.Patch(action == "cordon", nil))
 	case action == "drain":
-		err = drain.Begin(v.ctx, c.asUser, m, berth.MemberDrain{})
+		err = c.beginDrain(v, m)
 	default:
 		return errNoPage
 	}
@@ -157,4 +157,12 @@ func (c *Console) actOnMember(v *visit) (err error) {
 	}
 	c.Log.Info("Acted", "user", v.user().Name, "member", m.Name, "what", action)
 	return v.redirect(v.back(root + "fleet"))
+}
+
+// beginDrain keeps the settings of a drain that it tries again.
+func (c *Console) beginDrain(v *visit, m *berth.MemberCluster) error {
+	if err := c.asUser.Get(v.ctx, client.ObjectKeyFromObject(m), m); err != nil {
+		return err
+	}
+	return drain.Begin(v.ctx, c.asUser, m, *cmp.Or(m.Spec.Drain, &berth.MemberDrain{}))
 }

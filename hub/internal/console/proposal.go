@@ -1,20 +1,27 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
 
-// maxNameLength leaves a workspace's name whole in its host name.
-const maxNameLength = 42
+const (
+	// maxNameLength leaves a workspace's name whole in its host name.
+	maxNameLength = 42
+	// maxDraftClaims bounds the claims that one forecast looks for.
+	maxDraftClaims = 32
+)
 
 // extras are the rows of a form's lists, without the empty ones.
 type extras struct{ Data, Secrets, Env []extra }
@@ -77,6 +84,15 @@ func nameFor(title string) string {
 	return strings.TrimRight(name[:min(len(name), maxNameLength)], "-")
 }
 
+// askedRepository is nil if the form has no address.
+func askedRepository(v *visit) *berth.GitSource {
+	address := v.field("git-url")
+	if address == "" {
+		return nil
+	}
+	return &berth.GitSource{URL: address, Ref: v.field("git-ref"), Directory: v.field("git-directory"), SecretName: berth.ObjectName(v.field("git-secret"))}
+}
+
 // proposal leaves all checks that it can to the API server.
 func proposal(v *visit, k *berth.WorkspaceKind, view *formView) (_ *berth.Workspace, err error) {
 	title := v.field("name")
@@ -92,20 +108,36 @@ func proposal(v *visit, k *berth.WorkspaceKind, view *formView) (_ *berth.Worksp
 	}
 	ws.Spec.PodTemplate.Options = pickedOptions(v)
 	view.Extras.addTo(&ws.Spec.PodTemplate)
-	if address := v.field("git-url"); address != "" {
-		ws.Spec.Git = &berth.GitSource{URL: address, Ref: v.field("git-ref"), SecretName: berth.ObjectName(v.field("git-secret"))}
-	}
+	ws.Spec.Git = askedRepository(v)
+	ws.Spec.Storage, err = view.askedHome()
+	return ws, err
+}
+
+// askedHome leaves out what the kind has, and is nil if that is all. With an error it lacks only the size.
+func (f *formView) askedHome() (_ *berth.WorkspaceStorage, err error) {
 	home := berth.WorkspaceStorage{}
-	if k.Spec.Storage == nil {
-		if home.Type = berth.StorageEphemeral; v.field("keep") != "" {
+	if f.Home == nil {
+		if home.Type = berth.StorageEphemeral; f.Keep {
 			home.Type = berth.StorageAsync
 		}
 	}
-	if size := v.field(fieldHomeSize); size != "" {
-		home.Size, err = parseHomeSize(size)
+	if f.AskedSize != "" {
+		home.Size, err = parseHomeSize(f.AskedSize)
 	}
-	if home.Type != "" || home.Size != nil {
-		ws.Spec.Storage = &home // the kind has the rest
+	if home.Type == "" && home.Size == nil {
+		return nil, err
 	}
-	return ws, err
+	return &home, err
+}
+
+// draft has all that the scheduler would see of the form so far. It skips what is still being typed.
+func (f *formView) draft() (spec berth.WorkspaceSpec) {
+	asked, _ := f.askedHome()
+	spec.Storage = cmp.Or(f.Home.DeepCopy(), asked)
+	if asked != nil {
+		spec.Storage.Size = asked.Size
+	}
+	claims := slices.DeleteFunc(slices.Clone(f.Extras.Data), func(row extra) bool { return len(validation.IsDNS1123Subdomain(row.Name)) > 0 })
+	extras{Data: claims[:min(len(claims), maxDraftClaims)]}.addTo(&spec.PodTemplate)
+	return spec
 }

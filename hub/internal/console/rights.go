@@ -43,6 +43,7 @@ var (
 	listKinds            = to("list", "workspacekinds")
 	listMembers          = to("list", "memberclusters")
 
+	readSecrets      = right{Verb: "get", Resource: "secrets"}
 	browseWorkspaces = right{Verb: "get", Group: connect.Group, Resource: "workspaces", Subresource: string(connect.SubresourceProxy)}
 	explainPresent   = right{Verb: "get", Group: connect.Group, Resource: "workspaces", Subresource: string(connect.SubresourceExplanation)}
 	explainProposed  = right{Verb: "create", Group: connect.Group, Resource: "workspaces", Subresource: string(connect.SubresourceExplanation)}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -150,7 +151,11 @@ func (s summary) Why() notice {
 	if b.Tone == toneGood || b.Tone == toneQuiet || s.Status.ObservedGeneration != s.Generation {
 		return notice{}
 	}
-	return notice{b.Tone, plainWords[readiness(s.Workspace).Reason], s.Status.StateMessage}
+	reason := readiness(s.Workspace).Reason
+	if home := s.Status.Storage; reason == berth.ReasonUnschedulable && home.ClaimName == "" && home.Message != "" {
+		return notice{toneWarn, "Its cluster cannot give it a disk. An admin must set up storage there.", s.Status.StateMessage}
+	}
+	return notice{b.Tone, plainWords[reason], s.Status.StateMessage}
 }
 
 // Notices are what the owner should know whatever the state.
@@ -165,7 +170,14 @@ func (s summary) Notices() (notices []notice) {
 		}
 	}
 	if s.cloneFailed() {
-		notices = append(notices, notice{toneWarn, "The repository was not cloned.", meta.FindStatusCondition(s.Status.Conditions, berth.ConditionCloned).Message})
+		why := meta.FindStatusCondition(s.Status.Conditions, berth.ConditionCloned).Message
+		if s.Editable() {
+			why = strings.TrimSuffix(why, ".") + ". You can change or remove the repository in Settings."
+		}
+		notices = append(notices, notice{toneWarn, "The repository was not cloned.", why})
+	}
+	if next := s.Status.Activity.NextPause; next != nil && s.Volatile() && !s.Spec.Paused {
+		notices = append(notices, notice{toneWarn, "Its files will be erased when it pauses by itself.", next.Message})
 	}
 	if saved := meta.FindStatusCondition(s.Status.Conditions, berth.ConditionSaved); saved != nil && saved.Status == metav1.ConditionFalse && saved.Reason != berth.ReasonNoSnapshot {
 		notices = append(notices, notice{toneWarn, "Recent changes are not in a snapshot.", saved.Message})
@@ -225,7 +237,7 @@ func (s summary) Steps() []step {
 	}
 	steps, at := []step{{Label: "Placing"}, {Label: "Restoring"}, {Label: "Pulling"}, {Label: "Starting"}}, 0
 	switch readiness(s.Workspace).Reason {
-	case berth.ReasonRestoring, berth.ReasonInitializing:
+	case berth.ReasonRestoring, berth.ReasonInitializing, berth.ReasonCloning:
 		at = 1
 	case berth.ReasonPulling:
 		at = 2

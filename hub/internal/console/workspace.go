@@ -54,6 +54,9 @@ type workspaceView struct {
 	Container  string
 	Menus      *menus
 	HomeSize   string
+	// Repository is the zero value if there is none.
+	Repository     berth.GitSource
+	MayReadSecrets bool
 }
 
 func keyOf(v *visit) (client.ObjectKey, error) {
@@ -160,7 +163,7 @@ func (c *Console) addEvents(v *visit, view *workspaceView) error {
 	return nil
 }
 
-func addContainers(v *visit, view *workspaceView) error {
+func addContainers(v *visit, view *workspaceView) error { //nolint:unparam // Every tab has this signature.
 	pod := view.Status.PodTemplatePod
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 		view.Containers = append(view.Containers, container.Name)
@@ -169,11 +172,14 @@ func addContainers(v *visit, view *workspaceView) error {
 	return nil
 }
 
-func (c *Console) addSettings(v *visit, view *workspaceView) error {
+func (c *Console) addSettings(v *visit, view *workspaceView) (err error) {
 	if !view.Editable() {
 		return nil
 	}
-	view.HomeSize = homeSizeOf(view.Workspace)
+	view.HomeSize, view.Repository = homeSizeOf(view.Workspace), *cmp.Or(view.Spec.Git, &berth.GitSource{})
+	if view.MayReadSecrets, err = c.mayAll(v, view.Namespace, readSecrets); err != nil {
+		return err
+	}
 	e, err := c.explanationOf(v, view.Workspace)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,11 +37,15 @@ func (g *Gateway) forConsole(v *visit, serve func(*visit) error) {
 	}
 }
 
-// serveConsoleLink needs no guard of its own: the API server has asked RBAC, and a session grants nothing.
+// serveConsoleLink leaves RBAC to the API server, which has asked it. A session outlasts the credential that
+// asked for it, so a service account, whose token is meant to end with its pod, gets none.
 func (g *Gateway) serveConsoleLink(v *visit) error {
 	if !g.HasConsole {
 		return problem{code: http.StatusNotImplemented, message: "this hub serves no console, which needs the chart values gateway.domain and " +
 			"console.enabled; name a workspace to open that"}
+	}
+	if strings.HasPrefix(v.user.Name, "system:serviceaccount:") {
+		return problem{code: http.StatusForbidden, message: "the console is for people, and " + v.user.Name + " is a service account; use a person's kubeconfig"}
 	}
 	link, err := g.issueLink(v, access.Invitation{User: v.user}, g.Layout.Hub()+connect.EnterPath)
 	if err == nil {

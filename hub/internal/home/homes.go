@@ -74,6 +74,8 @@ type Deleted struct {
 	Workspace            client.ObjectKey
 	Head                 store.Snapshot
 	DeletedAt, KeptUntil time.Time
+	// DisplayName is empty if the workspace had none.
+	DisplayName string
 }
 
 // DeletedOf returns the owner's deleted homes, the latest first.
@@ -82,7 +84,14 @@ func (h *Homes) DeletedOf(ctx context.Context, owner string) (deleted []Deleted,
 	for i := range records {
 		r := &records[i]
 		if head, saved := r.Snapshot(r.Head); saved && r.Deleted() && !r.Upkeep.Erasing && Lasting(r) {
-			deleted = append(deleted, Deleted{r.ID, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, head, r.DeletedAt, r.DeletedAt.Add(h.store.Retention())})
+			home := Deleted{
+				ID: r.ID, Workspace: client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, Head: head,
+				DeletedAt: r.DeletedAt, KeptUntil: r.DeletedAt.Add(h.store.Retention()),
+			}
+			if spec, err := SpecOf(r); err == nil {
+				home.DisplayName = spec.DisplayName
+			}
+			deleted = append(deleted, home)
 		}
 	}
 	slices.SortFunc(deleted, func(a, b Deleted) int { return b.DeletedAt.Compare(a.DeletedAt) })

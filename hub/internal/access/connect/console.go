@@ -25,7 +25,7 @@ const (
 	// ApprovePath asks a person whether the CLI may act for them. It takes [ParamChallenge] and [ParamLoopback].
 	ApprovePath = ConsolePath + "cli"
 	// TokenPath answers a POST of [ParamCode] and [ParamVerifier] with a [Login].
-	TokenPath = "/cli/token" //nolint:gosec // It is no secret.
+	TokenPath = "/cli/token"
 	// KubePath serves Berth's part of the hub's Kubernetes API to those who bear a [Login]'s token.
 	KubePath = "/cli/kube"
 )

@@ -1,19 +1,24 @@
 import { refine } from "./live.js";
 
 // A form's data-refine names the fields that the rest of the page depends on.
+const refiners = (form) => form?.dataset.refine?.split(" ") ?? [];
+
+function refineBy(form) {
+  const values = new FormData(form);
+  refine(refiners(form).map((name) => [name, values.getAll(name)]));
+}
+
 document.addEventListener("input", ({ target: field }) => {
-  const names = field.form?.dataset.refine?.split(" ");
-  if (!names?.includes(field.name)) return;
-  const values = new FormData(field.form);
-  refine(names.map((name) => [name, values.get(name)]));
+  if (refiners(field.form).includes(field.name)) refineBy(field.form);
 });
 
-// A form or a button with data-confirm asks first.
+// A form or a button with data-confirm asks first. data-confirm-path takes its place if the field "path" is filled in.
 const dialog = document.getElementById("confirm");
 let confirmed;
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  const path = form.elements.path?.value.trim();
+  const question = path ? form.dataset.confirmPath.replace("PATH", () => path) : (submitter?.dataset.confirm ?? form.dataset.confirm);
   if (!question || confirmed === form) return;
   event.preventDefault();
   document.getElementById("confirm-text").textContent = question;
@@ -42,7 +47,9 @@ document.addEventListener("click", ({ target }) => {
     row.querySelector("input").focus();
   } else if (target.matches("[data-remove]")) {
     target.closest("fieldset").querySelector("[data-add]").focus();
+    const { form } = target;
     target.parentElement.remove();
+    refineBy(form);
   }
 });
 document.addEventListener("focusin", ({ target }) => closeMenus(target));

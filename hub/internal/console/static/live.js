@@ -2,17 +2,18 @@
 // tabs that each held a stream would use up the browser's connections.
 
 const offline = document.getElementById("offline");
+const stale = document.getElementById("stale");
 let address = document.body.dataset.self;
 let period = Number(document.body.dataset.refresh);
 let timer, latest = 0, leaving = false;
 
-// refine changes some of the address's parameters, and shows the result from its first page.
+// refine gives some of the address's parameters new lists of values, and shows the result from its first page.
 export function refine(parameters) {
   const next = new URL(address, location.origin);
   next.searchParams.delete("page");
-  for (const [name, value] of parameters) {
-    if (value) next.searchParams.set(name, value);
-    else next.searchParams.delete(name);
+  for (const [name, values] of parameters) {
+    next.searchParams.delete(name);
+    for (const value of values.filter(Boolean)) next.searchParams.append(name, value);
   }
   address = next.pathname + next.search;
   history.replaceState(null, "", address);
@@ -35,13 +36,19 @@ function load(url) {
   });
 }
 
+function isEdited(field) {
+  return ["checkbox", "radio"].includes(field.type) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+}
+
 async function refresh() {
   const asked = latest;
   const { status, response: fresh } = await load(address);
   if (asked !== latest) return;
   // What was typed into a form is worth more than an early word that the session has ended.
-  const typing = [...document.querySelectorAll("form[method=post] :is(input:not([type=hidden]), textarea)")].some((e) => e.value !== e.defaultValue);
-  if ([401, 403, 404].includes(status) && !typing) return location.replace(address);
+  const typing = [...document.querySelectorAll("form[method=post] :is(input:not([type=hidden]), textarea)")].some(isEdited);
+  const refused = [401, 403, 404].includes(status);
+  if (refused && !typing) return location.replace(address);
+  stale.hidden = !refused;
   offline.hidden = status > 0 && status < 500;
   if (status === 200) {
     for (const region of document.querySelectorAll("[data-live]")) {
