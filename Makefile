@@ -13,6 +13,8 @@ SSH_ARCHITECTURES ?= amd64 arm64
 TESTFLAGS ?=
 BENCHFLAGS ?=
 PACKAGES ?= ./...
+CHAOS ?= 10m
+SEEDS ?= 1,2,3,4,5
 
 # Every target but a race test compiles with the same settings, and so shares one build cache.
 export CGO_ENABLED := 0
@@ -108,6 +110,10 @@ e2e: build images storage-image ## Test Berth on kind clusters
 .PHONY: e2e-full
 e2e-full: build images storage-image ## Test a distributed store and all six gateways on kind clusters
 	$(WITH_KIND) go test -tags e2e -count 1 -timeout 40m -v ./e2e/kind -full -run 'TestBerth/Store$$' $(TESTFLAGS)
+
+.PHONY: chaos
+chaos: build images ## Test replicas and hosted agents on kind, then cause faults for CHAOS with each of SEEDS
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 2h -v ./e2e/kind -run TestBerth/Operations -chaos $(CHAOS) -seeds $(SEEDS) $(TESTFLAGS)
 
 .PHONY: e2e-disks
 e2e-disks: ## Test local volumes on loop devices, as root

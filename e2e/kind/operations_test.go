@@ -160,8 +160,8 @@ func (s *suite) testHosted(t *testing.T) {
 	must(t, gone(t.Context(), s.clients[hub], client.ObjectKey{Namespace: namespace, Name: "berth-agent"}, &appsv1.Deployment{}))
 	m.berth(t, "create", "guest", "--kind", "shell", "--cluster", name)
 	m.wantPage(t, "guest")
-	if out := m.berth(t, "exec", "guest", "--", "id", "-u"); strings.TrimSpace(out) != "1000" {
-		t.Errorf("id printed %q", out)
+	if out, err := m.Command(t.Context(), "exec", "guest", "--namespace", m.namespace, "--", "id", "-u").CombinedOutput(); string(out) != "1000\n" {
+		t.Errorf("id printed %q: %v", out, err)
 	}
 	m.deleteWorkspaces(t)
 	must(t, s.Run(t.Context(), "leave", name, "--member-context", hub, "--agent-namespace", namespace))

@@ -1,12 +1,17 @@
 package moves
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 )
@@ -80,5 +85,30 @@ func TestNothingFailsOverWhenAllGoSilentOrBriefly(t *testing.T) {
 	d.snapshot()
 	if after := d.await(berth.WorkspaceRunning); after.PodTemplatePod.UID != before.PodTemplatePod.UID || after.Move != nil {
 		t.Errorf("its pod was replaced: %+v", after.Move)
+	}
+}
+
+func TestRebuiltMemberGetsItsAsyncHomesBack(t *testing.T) {
+	saved, unsaved := newDesk(t, on(east)), newDesk(t, on(east), ofType(berth.StoragePerWorkspace))
+	saved.snapshot()
+	saved.expectOtherFiles()
+	unsaved.expectOtherFiles()
+	saved.partition(east)
+	saved.must(fleet.Destroy(east))
+
+	cluster := &berth.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: east}}
+	abandon := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, berth.AnnotationAbandon)
+	saved.must(errors.Join(fleet.Hub.Client.Patch(saved.ctx, cluster, client.RawPatch(types.MergePatchType, abandon)), fleet.Hub.Client.Delete(saved.ctx, cluster)))
+	unsaved.await(berth.WorkspaceError, "east has left the fleet")
+	saved.must(fleet.Rebuild(saved.ctx, east))
+
+	saved.await(berth.WorkspaceRunning)
+	saved.expect("notes", "first")
+	saved.snapshot()
+	t.Log(unsaved.until("word of its lost home", func(s *berth.WorkspaceStatus) bool {
+		return s.State == berth.WorkspaceError && !strings.Contains(s.StateMessage, "left the fleet")
+	}).StateMessage)
+	if on := unsaved.runningOn(); len(on) > 0 {
+		t.Errorf("a home with no snapshot was started empty on %s", on)
 	}
 }

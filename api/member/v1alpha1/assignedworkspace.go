@@ -181,5 +181,5 @@ type AssignedWorkspaceStatus struct {
 // IsStartingStep reports whether a status's reason is one of the steps before the main container runs,
 // none of which shows that anything is wrong.
 func IsStartingStep(reason string) bool {
-	return reason == berth.ReasonStarting || reason == berth.ReasonInitializing || reason == berth.ReasonPulling
+	return reason == berth.ReasonStarting || reason == berth.ReasonInitializing || reason == berth.ReasonCloning || reason == berth.ReasonPulling
 }

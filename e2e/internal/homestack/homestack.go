@@ -36,13 +36,14 @@ type Stack struct {
 	// Kubelets has each member's, by its name.
 	Kubelets map[string]*Kubelet
 
-	dir   string
-	stops []func() error
+	dir string
+	// stops has what ends the processes on each member.
+	stops map[string][]func() error
 }
 
 // Start returns once the members are Ready. Pods' processes log to output.
 func Start(ctx context.Context, log logr.Logger, output *os.File, workloads *Workloads) (_ *Stack, err error) {
-	s := &Stack{Kubelets: map[string]*Kubelet{}}
+	s := &Stack{Kubelets: map[string]*Kubelet{}, stops: map[string][]func() error{}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Stop())
@@ -107,23 +108,42 @@ func (s *Stack) startMember(ctx context.Context, m *stack.Member) error {
 	if err != nil {
 		return err
 	}
-	s.stops = append(s.stops, stop)
+	s.stops[m.Name] = append(s.stops[m.Name], stop)
 	m.Options.Pods.Dial = kubelet.dial
 	if err := errors.Join(standin.AddNodes(ctx, m.Admin, standin.Node{Name: node}), s.Hub.Offer(ctx, m), m.Start(ctx), s.Hub.AwaitReady(ctx, m.Name)); err != nil {
 		return err
 	}
 	if stop, err = s.StartNodeDaemon(ctx, m, Class, stack.Disk{Node: node, Root: kubelet.root, Capacity: diskBytes}); err == nil {
-		s.stops = append(s.stops, stop)
+		s.stops[m.Name] = append(s.stops[m.Name], stop)
 	}
 	return err
 }
 
-// Stop ends every process, and removes the files.
-func (s *Stack) Stop() (err error) {
-	for _, stop := range s.stops {
+// Destroy ends every process of a member, and removes its files.
+func (s *Stack) Destroy(name string) (err error) {
+	for _, stop := range s.stops[name] {
 		err = errors.Join(err, stop())
 	}
+	delete(s.stops, name)
+	return errors.Join(err, s.Members[name].Stop(), os.RemoveAll(filepath.Join(s.dir, name)))
+}
+
+// Rebuild joins a new cluster under the name of one that was destroyed, and has left.
+func (s *Stack) Rebuild(ctx context.Context, name string) error {
+	if err := s.Replace(ctx, name); err != nil {
+		return err
+	}
+	old := s.Kubelets[name]
+	s.Kubelets[name] = &Kubelet{member: s.Members[name], root: old.root, mover: old.mover, restic: old.restic, output: old.output, workloads: old.workloads}
+	return s.startMember(ctx, s.Members[name])
+}
+
+// Stop ends every process, and removes the files.
+func (s *Stack) Stop() (err error) {
 	if s.Stack != nil {
+		for name := range s.Members {
+			err = errors.Join(err, s.Destroy(name))
+		}
 		err = errors.Join(err, s.Stack.Stop())
 	}
 	return errors.Join(err, os.RemoveAll(s.dir))

@@ -48,7 +48,7 @@ func (s *Stack) StartNodeDaemon(ctx context.Context, m *Member, storage string, 
 	for _, path := range options.Paths {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(disk.Root, path), 0o755))
 	}
-	account, accountErr := s.Fleet.Cluster(m.Name).ServiceAccountConfig(ctx, key.Namespace, pod.Spec.ServiceAccountName)
+	account, accountErr := m.running.ServiceAccountConfig(ctx, key.Namespace, pod.Spec.ServiceAccountName)
 	if err := errors.Join(err, accountErr, m.Client.Create(ctx, pod)); err != nil {
 		return nil, err
 	}

@@ -51,6 +51,7 @@ type Stack struct {
 	Hub     *Hub
 	Members map[string]*Member
 
+	options  Options
 	mu       sync.Mutex
 	cleanups []func()
 }
@@ -64,6 +65,8 @@ type Cluster struct {
 	// Account has only the rights that the chart gives the program.
 	Account *rest.Config
 	Log     logr.Logger
+
+	running *fleet.Cluster
 }
 
 // Start starts the clusters. The context bounds their stand-ins too.
@@ -83,14 +86,14 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(certificates))
 	}
-	s := &Stack{Fleet: clusters, Hub: &Hub{}, Members: map[string]*Member{}}
+	s := &Stack{Fleet: clusters, Hub: &Hub{}, Members: map[string]*Member{}, options: options}
 	s.onStop(func() { _ = os.RemoveAll(certificates) })
 	var group errgroup.Group
 	group.Go(func() error { return s.installHub(ctx, options) })
 	for _, name := range options.Members {
 		m := &Member{}
 		s.Members[name] = m
-		group.Go(func() error { return s.installMember(ctx, m, name, options) })
+		group.Go(func() error { return s.installMember(ctx, m, clusters.Cluster(name), options) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -118,7 +121,7 @@ func (s *Stack) installHub(ctx context.Context, options Options) (err error) {
 	}
 	h.Options.Store.Dir = dir
 	s.onStop(func() { _ = os.RemoveAll(dir) })
-	h.Cluster, err = s.installChart(ctx, "hub", "berth-hub", options.hubValues(), h.Webhook.Addr(), options.Log)
+	h.Cluster, err = installChart(ctx, s.Fleet.Cluster("hub"), "berth-hub", options.hubValues(), h.Webhook.Addr(), options.Log)
 	return err
 }
 
@@ -138,11 +141,11 @@ func (o *Options) hubValues() common.Values {
 	}
 }
 
-func (s *Stack) installMember(ctx context.Context, m *Member, name string, options Options) (err error) {
+func (s *Stack) installMember(ctx context.Context, m *Member, cluster *fleet.Cluster, options Options) (err error) {
 	if m.Link, err = s.relay(); err != nil {
 		return err
 	}
-	if m.Cluster, err = s.installChart(ctx, name, "berth-agent", common.Values{"hubURL": m.HubURL()}, "", options.Log); err != nil {
+	if m.Cluster, err = installChart(ctx, cluster, "berth-agent", common.Values{"hubURL": m.HubURL()}, "", options.Log); err != nil {
 		return err
 	}
 	if options.StandIns == nil {
@@ -155,8 +158,27 @@ func (s *Stack) installMember(ctx context.Context, m *Member, name string, optio
 	return err
 }
 
-func (s *Stack) installChart(ctx context.Context, name, chart string, values common.Values, webhook string, log logr.Logger) (c Cluster, err error) {
-	c = Cluster{Name: name, Admin: s.Fleet.Cluster(name).Config(), Log: log.WithName(name)}
+// Replace stops a member's agent, and gives its name to a new and empty cluster, which has not joined.
+func (s *Stack) Replace(ctx context.Context, name string) error {
+	if err := s.Members[name].Stop(); err != nil {
+		return err
+	}
+	fresh, err := fleet.Start(ctx, s.options.Provider, fleet.Spec{Name: name})
+	if err != nil {
+		return err
+	}
+	defer s.onStop(func() { _ = fresh.Stop() }) // after its stand-ins
+	m := &Member{}
+	if err := s.installMember(ctx, m, fresh.Cluster(name), s.options); err != nil {
+		return err
+	}
+	m.Link.SetTarget(s.Hub.Port.Addr())
+	s.Members[name] = m
+	return nil
+}
+
+func installChart(ctx context.Context, cluster *fleet.Cluster, chart string, values common.Values, webhook string, log logr.Logger) (c Cluster, err error) {
+	c = Cluster{Name: cluster.Name(), Admin: cluster.Config(), Log: log.WithName(cluster.Name()), running: cluster}
 	if c.Client, err = client.NewWithWatch(c.Admin, client.Options{Scheme: operator.NewScheme()}); err != nil {
 		return c, err
 	}
@@ -166,7 +188,7 @@ func (s *Stack) installChart(ctx context.Context, name, chart string, values com
 	if err := install(ctx, c.Client, chart, values, webhook); err != nil {
 		return c, err
 	}
-	c.Account, err = s.Fleet.Cluster(name).ServiceAccountConfig(ctx, Namespace, chart)
+	c.Account, err = cluster.ServiceAccountConfig(ctx, Namespace, chart)
 	return c, err
 }
 

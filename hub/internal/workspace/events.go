@@ -30,7 +30,7 @@ func transitions(before, after *berth.WorkspaceStatus) []transition {
 		return found
 	}
 	ordinary := []string{berth.ReasonDelivering, berth.ReasonStarting, berth.ReasonStopping, berth.ReasonDeleting, berth.ReasonCleaningUp, berth.ReasonAwaitingMembers, berth.ReasonQueued,
-		berth.ReasonInitializing, berth.ReasonPulling, berth.ReasonMoving, berth.ReasonRestoring, berth.ReasonSaving}
+		berth.ReasonInitializing, berth.ReasonCloning, berth.ReasonPulling, berth.ReasonMoving, berth.ReasonRestoring, berth.ReasonSaving}
 	switch {
 	case after.State == berth.WorkspaceRunning || after.State == berth.WorkspacePaused:
 		return append(found, transition{corev1.EventTypeNormal, is.Reason, "Observe", is.Message})
