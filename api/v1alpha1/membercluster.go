@@ -272,7 +272,7 @@ type OrphanRemoval struct {
 	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id"`
 
-	// erase also erases its managed home, unless that is retained. By default a persistent one stays on the member.
+	// erase also erases its managed home, unless that is retained. By default one on a claim stays on the member.
 	// +optional
 	Erase bool `json:"erase,omitempty"`
 }

@@ -8,9 +8,11 @@ import (
 // Faults are rules in a chain of their own. It hangs off mangle's PREROUTING, which sees packets for
 // the node and for its pods alike, after connection tracking and before a Service rewrites them. A
 // pod's packets leave its cluster with its node's address, so rules need name only nodes.
-const resetFaults = `
-iptables -w -t mangle -N FLEET 2>/dev/null || iptables -w -t mangle -F FLEET
-iptables -w -t mangle -C PREROUTING -j FLEET 2>/dev/null || iptables -w -t mangle -I PREROUTING -j FLEET`
+const ensureChain = `iptables -w -t mangle -N FLEET 2>/dev/null || true
+iptables -w -t mangle -C PREROUTING -j FLEET 2>/dev/null || iptables -w -t mangle -I PREROUTING -j FLEET
+`
+
+const resetFaults = ensureChain + "iptables -w -t mangle -F FLEET"
 
 const (
 	addRule    = "iptables -w -t mangle -C FLEET %[1]s 2>/dev/null || iptables -w -t mangle -A FLEET %[1]s\n"
@@ -61,7 +63,7 @@ func (f *Fleet) filter(ctx context.Context, from, to, edit, rule string) error {
 	if err != nil {
 		return err
 	}
-	var script []byte
+	script := []byte(ensureChain) // a node that restarts forgets it
 	for _, node := range source.nodes {
 		script = fmt.Appendf(script, edit, "-s "+node.ip+" "+rule)
 	}

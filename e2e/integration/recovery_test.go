@@ -43,7 +43,7 @@ func TestOrphansAreListedAdoptedAndRemoved(t *testing.T) {
 	d.asAdmin(1, "orphans adopt "+tuned.Status.ID, "would be replaced")
 	d.asAdmin(0, "orphans adopt --env MODE=fast "+tuned.Status.ID)
 	for _, old := range []*berth.Workspace{plain, tuned} {
-		if ws := d.await(old.Name, berth.WorkspaceRunning); ws.Status.ID != old.Status.ID || ws.Spec.Owner != old.Spec.Owner {
+		if ws := d.await(old.Name, berth.WorkspaceRunning); ws.Status.ID != old.Status.ID || ws.Spec.Owner != old.Spec.Owner || ws.Spec.Placement.Cluster != east.Name {
 			t.Errorf("%s is now %s of %s", old.Name, ws.Status.ID, ws.Spec.Owner)
 		}
 	}

@@ -29,7 +29,7 @@ var (
 )
 
 // writeRecords marks each record with its process, so that an older home cannot grow to look like the real one.
-const writeRecords = `cd; touch records; n=$(wc -l <records); run=$(cat /proc/sys/kernel/random/uuid); trap exit TERM
+const writeRecords = `httpd -p 8080; cd; touch records; n=$(wc -l <records); run=$(cat /proc/sys/kernel/random/uuid); trap exit TERM
 while n=$((n + 1)); do echo "$n ${run%%-*}" >>records; sleep 0.5; done`
 
 // chaos is one seed's run.

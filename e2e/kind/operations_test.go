@@ -155,8 +155,9 @@ func (s *suite) testHosted(t *testing.T) {
 	const name, namespace = "hosted", "berth-agent"
 	must(t, s.Cluster(hub).LoadImages(t.Context(), kindstack.ShellImage))
 	m := s.newTeam(t)
-	must(t, s.Run(t.Context(), "join", name, "--member-context", hub, "--agent-namespace", namespace, "--allow-namespace", m.namespace,
-		"--hosted", "--hosted-server", "https://kubernetes.default.svc"))
+	join := []string{"join", name, "--member-context", hub, "--agent-namespace", namespace, "--allow-namespace", m.namespace}
+	must(t, s.Run(t.Context(), append(join, "--hosted", "--hosted-server", "https://kubernetes.default.svc")...))
+	must(t, s.Run(t.Context(), join...)) // an upgrade, which keeps it hosted
 	must(t, gone(t.Context(), s.clients[hub], client.ObjectKey{Namespace: namespace, Name: "berth-agent"}, &appsv1.Deployment{}))
 	m.berth(t, "create", "guest", "--kind", "shell", "--cluster", name)
 	m.wantPage(t, "guest")

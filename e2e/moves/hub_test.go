@@ -2,13 +2,16 @@ package moves
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/e2e/internal/stack"
 )
 
 func (d *desk) restartHub() {
@@ -119,4 +122,32 @@ func TestHubRebuiltFromManifestsFindsEveryHome(t *testing.T) {
 		}
 		d.snapshot()
 	}
+}
+
+func TestRemovalThatIsTakenBackLeavesAnOrphanItsHome(t *testing.T) {
+	d := newDesk(t, on(east))
+	before := d.get().Status
+	d.must(fleet.Hub.Stop())
+	manifest := d.forget()
+	d.restartHub()
+	cluster := &berth.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: east}}
+	removeOrphans := func(list string) {
+		d.must(stack.Until(d.ctx, patience, func() error {
+			d.must(fleet.Hub.Client.Patch(d.ctx, cluster, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"removeOrphans": %s}}`, list))))
+			if meta.FindStatusCondition(cluster.Status.Conditions, berth.ConditionReady).ObservedGeneration != cluster.Generation || cluster.Status.OrphanCount != 1 {
+				return fmt.Errorf("the member's status is %+v", cluster.Status)
+			}
+			return nil
+		}))
+	}
+	removeOrphans("null")
+	heal := d.partition(east)
+	removeOrphans(fmt.Sprintf(`[{"id": %q, "erase": true}]`, before.ID))
+	removeOrphans("null")
+	heal()
+	d.must(fleet.Hub.Client.Create(d.ctx, manifest))
+	if after := d.await(berth.WorkspaceRunning); after.ID != before.ID || after.PodTemplatePod.UID != before.PodTemplatePod.UID {
+		t.Errorf("it is %s in pod %s, and was %s in %s", after.ID, after.PodTemplatePod.UID, before.ID, before.PodTemplatePod.UID)
+	}
+	d.snapshot()
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -27,6 +28,24 @@ func hostedSecret(member string) *corev1.Secret {
 		ObjectMeta: metav1.ObjectMeta{Namespace: berth.HostedNamespace, Name: member, Labels: map[string]string{berth.LabelInternal: "true"}},
 		Type:       berth.HostedSecretType,
 	}
+}
+
+// recallHosting keeps a hosted member so, at the same address, unless the flags say otherwise.
+func (f *joinFlags) recallHosting(ctx context.Context, hub *cluster, member string) error {
+	secret := hostedSecret(member)
+	switch err := hub.Get(ctx, client.ObjectKeyFromObject(secret), secret); {
+	case err == nil:
+		f.hosted = f.hosted || f.keepHosting
+		if earlier, err := clientcmd.Load(secret.Data[berth.HostedKubeconfigKey]); err == nil && f.hosted && earlier.Clusters[member] != nil {
+			f.hostedServer = cmp.Or(f.hostedServer, earlier.Clusters[member].Server)
+		}
+	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return fmt.Errorf("finding out whether the member is hosted: %w", err)
+	}
+	if f.hostedServer != "" && !f.hosted {
+		return errors.New("--hosted-server needs --hosted")
+	}
+	return nil
 }
 
 func (j *joining) checkHost(ctx context.Context) error {

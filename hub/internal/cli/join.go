@@ -34,6 +34,8 @@ type joinFlags struct {
 	print           choice
 	hosted          bool
 	hostedServer    string
+	// keepHosting is true unless --hosted was given, either way.
+	keepHosting bool
 }
 
 func (a *app) joinCommand() *cobra.Command {
@@ -48,7 +50,10 @@ func (a *app) joinCommand() *cobra.Command {
 			"join west --print agent > agent.yaml",
 			"join west --print token | kubectl --context west apply -f -"),
 		Args: oneName,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.join(cmd.Context(), args[0], f) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			f.keepHosting = !cmd.Flags().Changed("hosted")
+			return a.join(cmd.Context(), args[0], f)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringToStringVar(&f.labels, "label", nil, "A label for the MemberCluster, as `KEY=VALUE` (repeatable)")
@@ -70,9 +75,6 @@ func (a *app) join(ctx context.Context, name string, f joinFlags) error {
 	if !f.member.given() && f.print.value == "" {
 		return errors.New("name the member's cluster with --member-context, or print its manifests with --print")
 	}
-	if f.hostedServer != "" && !f.hosted {
-		return errors.New("--hosted-server needs --hosted")
-	}
 	if f.ttl <= 0 {
 		return errors.New("--ttl must be positive")
 	}
@@ -84,7 +86,12 @@ func (a *app) join(ctx context.Context, name string, f joinFlags) error {
 	if err != nil {
 		return err
 	}
-	plan.Values.Set("hosted", f.hosted)
+	if f.print.value == "" {
+		if err := f.recallHosting(ctx, hub, name); err != nil {
+			return err
+		}
+		plan.Values.Set("hosted", f.hosted)
+	}
 	if f.print.value == printAgent {
 		return a.printRelease(ctx, plan.Release)
 	}

@@ -113,8 +113,8 @@ func (a *app) adoptOrphanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt ID",
 		Short: "Create the workspace that an orphan belongs to",
-		Long: "Create the workspace that an orphan belongs to, with its owner, kind, image, size and home. The hub takes no member's word for\n" +
-			"variables and mounts: give those again as flags, or apply the workspace's own manifest instead.",
+		Long: "Create the workspace that an orphan belongs to, pinned to its member, with its owner, kind, image, size and home. The hub takes no\n" +
+			"member's word for variables and mounts: give those again as flags, or apply the workspace's own manifest instead.",
 		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			hub, o, err := a.findOrphan(cmd.Context(), args[0], member)
@@ -122,6 +122,7 @@ func (a *app) adoptOrphanCommand() *cobra.Command {
 				return err
 			}
 			ws := &berth.Workspace{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, Spec: o.spec()}
+			ws.Spec.Placement.Cluster = o.Member // else one that cannot adopt its copy would start empty elsewhere
 			switch err := pod.applyTo(&ws.Spec.PodTemplate); {
 			case err != nil:
 				return err
@@ -165,7 +166,7 @@ func (a *app) removeOrphanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove ID",
 		Short: "Stop an orphan and remove it from its member",
-		Long:  "Stop an orphan and remove it from its member. A persistent home stays there, unless --erase is given; any other is lost.",
+		Long:  "Stop an orphan and remove it from its member. A home on a claim stays there, unless --erase is given; of any other, only snapshots are left.",
 		Args:  oneName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			hub, o, err := a.findOrphan(cmd.Context(), args[0], member)
@@ -210,7 +211,7 @@ func (a *app) removeOrphan(ctx context.Context, hub *cluster, o orphan, erase bo
 	if err := errors.Join(err, client.IgnoreNotFound(setRemoval(cleanup))); err != nil {
 		return err
 	}
-	if home := o.spec().Storage; home.Persistent() && !erase {
+	if home := o.spec().Storage; home.OnClaim() && !erase {
 		return a.say("orphan %s removed; its files stay on %s", o.ID, o.Member)
 	}
 	return a.say("orphan %s removed", o.ID)

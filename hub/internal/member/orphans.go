@@ -67,58 +67,78 @@ func specOf(origin link.Origin) *runtime.RawExtension {
 	return &runtime.RawExtension{Raw: data}
 }
 
-// removals remembers the orders to remove orphans, by member, so that they can be taken back.
+// removals remembers the orders to remove orphans, by member, so that they can be finished or taken back.
 type removals struct{ sync.Map }
+
+type removal struct {
+	copied *link.Report
+	erase  bool
+}
 
 // removeOrphans orders the removal of those that the member's spec names.
 func (r *reconciler) removeOrphans(ctx context.Context, cluster *berth.MemberCluster, unknown []*link.Report) error {
-	var ordered []link.Key
-	earlier, _ := r.removals.Load(cluster.Name)
-	for _, removal := range cluster.Spec.RemoveOrphans {
-		i := slices.IndexFunc(unknown, func(report *link.Report) bool { return report.ID == removal.ID })
+	var ordered []removal
+	for _, asked := range cluster.Spec.RemoveOrphans {
+		i := slices.IndexFunc(unknown, func(report *link.Report) bool { return report.ID == asked.ID })
 		if i < 0 {
 			continue
 		}
-		order, err := r.orderRemoval(ctx, cluster.Name, unknown[i], removal)
+		order, err := r.orderRemoval(ctx, cluster.Name, unknown[i], asked.Erase)
 		if err != nil {
-			return fmt.Errorf("removing the orphan %s: %w", removal.ID, err)
+			return fmt.Errorf("removing the orphan %s: %w", asked.ID, err)
 		}
 		if order != nil {
 			r.exchange.Put(cluster.Name, *order)
-			ordered = append(ordered, order.Key)
+			ordered = append(ordered, removal{unknown[i], asked.Erase})
 		}
 	}
-	keys, _ := earlier.([]link.Key)
-	for _, key := range keys {
-		if !slices.Contains(ordered, key) {
-			r.exchange.ForgetDeletion(cluster.Name, key)
+	stored, _ := r.removals.Load(cluster.Name)
+	earlier, _ := stored.([]removal)
+	for _, old := range earlier {
+		key := old.copied.Key
+		if slices.ContainsFunc(ordered, func(o removal) bool { return o.copied.Key == key }) {
+			continue
 		}
+		// Only once the copy is gone: an order that is taken back must leave it its snapshots.
+		if old.erase && r.exchange.View(cluster.Name, key).Report == nil {
+			if err := r.deleteRecord(ctx, cluster.Name, old.copied); err != nil {
+				return fmt.Errorf("removing the orphan %s: %w", old.copied.ID, err)
+			}
+		}
+		r.exchange.ForgetDeletion(cluster.Name, key)
 	}
 	r.removals.Store(cluster.Name, ordered)
 	return nil
 }
 
-// orderRemoval returns nil while a workspace has the copy, or may be about to adopt it.
-func (r *reconciler) orderRemoval(ctx context.Context, member string, copied *link.Report, removal berth.OrphanRemoval) (*link.Item, error) {
+// claimant returns the workspace that has the copy's id or may be about to take it, or nil.
+func (r *reconciler) claimant(ctx context.Context, copied *link.Report) (*berth.Workspace, error) {
 	var namesake berth.Workspace
 	err := r.live.Get(ctx, client.ObjectKey{Namespace: copied.Namespace, Name: copied.Name}, &namesake)
-	if client.IgnoreNotFound(err) != nil {
+	if err != nil || (namesake.Status.ID != "" && namesake.Status.ID != copied.ID) {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &namesake, nil
+}
+
+// orderRemoval returns nil while a workspace has the copy, or may be about to adopt it.
+func (r *reconciler) orderRemoval(ctx context.Context, member string, copied *link.Report, erase bool) (*link.Item, error) {
+	ws, err := r.claimant(ctx, copied)
+	if err != nil || (ws != nil && (ws.Status.ID == "" || slices.Contains(placedOn(ws), member))) {
 		return nil, err
 	}
-	wanted := namesake.Status.ID == copied.ID
-	if err == nil && (namesake.Status.ID == "" || (wanted && slices.Contains(placedOn(&namesake), member))) {
-		return nil, nil
-	}
-	if removal.Erase && !wanted {
-		record, err := r.homes.Get(ctx, copied.ID)
-		if record != nil && record.Active.Member == member && record.Namespace == copied.Namespace && record.Name == copied.Name {
-			err = r.homes.Delete(ctx, record)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	order, err := link.NewItem(copied.Key, copied.Epoch, nil, link.WorkspaceOrder{Retain: !removal.Erase})
+	order, err := link.NewItem(copied.Key, copied.Epoch, nil, link.WorkspaceOrder{Retain: !erase})
 	order.Deleted = true
 	return &order, err
+}
+
+func (r *reconciler) deleteRecord(ctx context.Context, member string, copied *link.Report) error {
+	if ws, err := r.claimant(ctx, copied); err != nil || ws != nil {
+		return err
+	}
+	record, err := r.homes.Get(ctx, copied.ID)
+	if record == nil || record.Active.Member != member || record.Namespace != copied.Namespace || record.Name != copied.Name {
+		return err
+	}
+	return r.homes.Delete(ctx, record)
 }

@@ -50,6 +50,12 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "no relayed SiteLink has this name and token", http.StatusUnauthorized)
 		return
 	}
+	var own berth.StorageCluster
+	if r.Cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.StorageCluster)}, &own, client.UnsafeDisableDeepCopy) != nil ||
+		r.Cache.Get(ctx, client.ObjectKey{Name: own.Spec.Member}, &berth.MemberCluster{}, client.UnsafeDisableDeepCopy) != nil {
+		http.Error(w, "this SiteLink's own store is on no member of the hub", http.StatusForbidden)
+		return
+	}
 	if port != tunnel.PortFilerHTTP && port != tunnel.PortFilerRPC {
 		http.NotFound(w, request)
 		return

@@ -324,7 +324,7 @@ spec:
                   properties:
                     erase:
                       description: erase also erases its managed home, unless that
-                        is retained. By default a persistent one stays on the member.
+                        is retained. By default one on a claim stays on the member.
                       type: boolean
                     id:
                       description: id is the orphan's.
