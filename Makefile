@@ -105,7 +105,7 @@ dist: ## Build a release into dist/: the CLI for PLATFORMS, the charts, the imag
 
 .PHONY: e2e
 e2e: build images storage-image ## Test Berth on kind clusters
-	$(WITH_KIND) go test -tags e2e -count 1 -timeout 30m -v ./e2e/kind $(TESTFLAGS)
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 40m -v ./e2e/kind $(TESTFLAGS)
 
 .PHONY: e2e-full
 e2e-full: build images storage-image ## Test a distributed store and all six gateways on kind clusters
@@ -114,6 +114,11 @@ e2e-full: build images storage-image ## Test a distributed store and all six gat
 .PHONY: chaos
 chaos: build images ## Test replicas and hosted agents on kind, then cause faults for CHAOS with each of SEEDS
 	$(WITH_KIND) go test -tags e2e -count 1 -timeout 2h -v ./e2e/kind -run TestBerth/Operations -chaos $(CHAOS) -seeds $(SEEDS) $(TESTFLAGS)
+
+.PHONY: e2e-release
+e2e-release: ## Install from make dist's output, and with go install, each on a kind cluster
+	$(MAKE) --no-print-directory dist VERSION=v0.0.0-test REPOSITORY=berth.local/berth PLATFORMS=linux/$$(go env GOARCH)
+	$(WITH_KIND) go test -tags e2e -count 1 -timeout 30m -v ./e2e/release $(TESTFLAGS)
 
 .PHONY: e2e-disks
 e2e-disks: ## Test local volumes on loop devices, as root

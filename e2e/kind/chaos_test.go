@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	chaosTime  = flag.Duration("chaos", 0, "also run several hub replicas, and cause faults for this long with each seed")
+	chaosTime  = flag.Duration("chaos", 0, "how long to cause faults with each seed; each kind of fault happens at least once")
 	chaosSeeds = flag.String("seeds", "1", "the seeds of the faults, between commas")
 )
 
@@ -92,18 +92,17 @@ func (c *chaos) run(t *testing.T) {
 		})
 	}
 	faults := c.faults(t)
-	for end := time.Now().Add(*chaosTime); time.Now().Before(end) && !t.Failed(); {
-		c.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-		for _, fault := range faults {
-			if time.Now().After(end) {
-				break
-			}
-			name := c.writers[c.random.IntN(len(c.writers))].name
-			out, _ := c.Command(t.Context(), "move", name, "--wait=false", "--namespace", c.namespace).CombinedOutput()
-			time.Sleep(c.upTo(8 * time.Second))
-			t.Logf("%s %s; %s: %v", time.Now().Format(time.TimeOnly), strings.TrimSpace(string(out)), fault.name, fault.cause(t.Context()))
-			time.Sleep(10*time.Second + c.upTo(15*time.Second))
+	end := time.Now().Add(*chaosTime)
+	for n := 0; (n < len(faults) || time.Now().Before(end)) && !t.Failed(); n++ {
+		if n%len(faults) == 0 {
+			c.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		}
+		fault := faults[n%len(faults)]
+		name := c.writers[c.random.IntN(len(c.writers))].name
+		out, _ := c.Command(t.Context(), "move", name, "--wait=false", "--namespace", c.namespace).CombinedOutput()
+		time.Sleep(c.upTo(8 * time.Second))
+		t.Logf("%s %s; %s: %v", time.Now().Format(time.TimeOnly), strings.TrimSpace(string(out)), fault.name, fault.cause(t.Context()))
+		time.Sleep(10*time.Second + c.upTo(15*time.Second))
 	}
 }
 

@@ -67,10 +67,8 @@ func TestBerth(t *testing.T) {
 		{"Store", s.testStore},
 		// Last, since a node that restarts forgets the blocked paths.
 		{"Storage", s.testStorage},
+		{"Operations", s.testOperations},
 	})
-	if *chaosTime > 0 {
-		t.Run("Operations", s.testOperations)
-	}
 }
 
 func start(t *testing.T) *suite {

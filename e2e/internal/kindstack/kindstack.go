@@ -113,12 +113,16 @@ func (s *Stack) Install(ctx context.Context, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.offerStoreVolume(ctx); err != nil {
+	hub, err := s.Client(Hub)
+	if err != nil {
+		return err
+	}
+	if err := OfferStoreVolume(ctx, hub, s.Node(Hub)); err != nil {
 		return fmt.Errorf("making a volume for the snapshot store: %w", err)
 	}
 	return s.deploy(ctx, append([]string{
 		"install", "--service-type", "NodePort", "--node-port", strconv.Itoa(HubPort),
-		"--set-string", "store.volume.storageClassName=" + storeClass,
+		"--set-string", "store.volume.storageClassName=" + StoreClass,
 		"--set-string", "gateway.url=" + gateway, "--set-string", "gateway.domain=" + Domain,
 	}, flags...)...)
 }
