@@ -54,7 +54,7 @@ func Bucket(tb testing.TB, ip string) string {
 		must(listener.Close())
 	}
 	var log bytes.Buffer
-	cmd := exec.CommandContext(ctx, weed, args...) //nolint:gosec // It is a pinned program.
+	cmd := exec.CommandContext(ctx, weed, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"TMPDIR=" + dir}, &log
 	must(cmd.Start())
 	tb.Cleanup(func() {

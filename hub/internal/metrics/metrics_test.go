@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,11 +27,11 @@ func values(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	found := map[string]float64{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			name := family.GetName()
+			words := []string{family.GetName()}
 			for _, label := range m.GetLabel() {
-				name += " " + label.GetValue()
+				words = append(words, label.GetValue())
 			}
-			found[name] = math.Round(1000*(m.GetGauge().GetValue()+m.GetCounter().GetValue()+m.GetHistogram().GetSampleSum())) / 1000
+			found[strings.Join(words, " ")] = math.Round(1000*(m.GetGauge().GetValue()+m.GetCounter().GetValue()+m.GetHistogram().GetSampleSum())) / 1000
 		}
 	}
 	return found

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// AnnotationUser, on a personal namespace, names its user.
+	// AnnotationUser names the user of a personal namespace.
 	AnnotationUser = "berth.dev/user"
 	// donePrefix and a hash of a rule's group mark a namespace for which that rule has run, so that what an
 	// admin has since changed or removed stays so.

@@ -13,10 +13,10 @@ const (
 	// GitContainer clones the workspace's repository. Its termination message is a [member.GitStatus].
 	GitContainer = "berth-git"
 
-	gitBinary      = "/berth-git"
-	gitHome        = "/home"
-	gitVolume      = "berth-git"
-	gitCredentials = "/etc/berth-git"
+	gitBinary = "/berth-git"
+	gitHome   = "/home"
+	gitVolume = "berth-git"
+	gitMount  = "/etc/berth-git"
 )
 
 // addGit comes before the kind's own init containers, so that they find the files.
@@ -38,8 +38,8 @@ func addGit(pod *corev1.PodSpec, ws *member.AssignedWorkspace, image OwnImage) {
 	// It ends before the main container starts, so it can have the same room at no cost.
 	c.Resources = corev1.ResourceRequirements{Requests: cpuAndMemory(t.Size.Resources.Requests), Limits: cpuAndMemory(t.Size.Resources.Limits)}
 	if t.Git.SecretName != "" {
-		c.Command = append(c.Command, "--credentials="+gitCredentials)
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: gitVolume, MountPath: gitCredentials, ReadOnly: true})
+		c.Command = append(c.Command, "--credentials="+gitMount)
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: gitVolume, MountPath: gitMount, ReadOnly: true})
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: gitVolume, VolumeSource: corev1.VolumeSource{
 			Secret: &corev1.SecretVolumeSource{SecretName: string(t.Git.SecretName), Optional: new(true)},
 		}})
