@@ -151,7 +151,7 @@ func newManager(config *rest.Config, options Options, registry prometheus.Regist
 		Namespace: options.Namespace, Hub: route, TransfersPerNode: options.TransfersPerNode,
 		AllowFrom: options.NetworkPolicy.peers(options.Namespace), Board: board,
 	}); err != nil {
-		return nil, fmt.Errorf("setting up the workspace reconciler: %w", err)
+		return nil, err
 	}
 	if err := localpv.Setup(mgr, localpv.Options{Image: options.Image, ImagePullPolicy: options.ImagePullPolicy}); err != nil {
 		return nil, fmt.Errorf("setting up local storage: %w", err)

@@ -203,11 +203,11 @@ type DevicePath string
 
 // StorageClaim describes the claims that a store makes.
 type StorageClaim struct {
-	// storageClassName defaults to the member's. A change applies to new claims.
+	// storageClassName defaults to the member's. A change applies to new claims. Immutable under metadata.
 	// +optional
 	StorageClassName ObjectName `json:"storageClassName,omitempty"`
 
-	// size can grow, if the class allows.
+	// size can grow, if the class allows. Immutable under metadata.
 	// +required
 	Size resource.Quantity `json:"size"`
 }

@@ -142,7 +142,7 @@ type StorageStatus struct {
 	// +optional
 	NearlyFull bool `json:"nearlyFull,omitempty"`
 
-	// message explains a home that is nearly full, or has not grown as asked.
+	// message explains a home that is nearly full, lacks a class, has not grown as asked, or was restored to a new volume.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`

@@ -182,6 +182,15 @@ func TestOnlyTheOwnerOrAnAdminChangesAWorkspace(t *testing.T) {
 	s.must(s.clientOf(ownerName).Create(s.ctx, ws))
 	s.await("thesis", berth.WorkspaceRunning)
 
+	// Both end at once, and stay for an hour.
+	move := berth.NewOperation(s.namespace, berth.WorkspaceOperationSpec{Workspace: "thesis", Type: berth.OperationMove})
+	snapshot := berth.NewOperation(s.namespace, berth.WorkspaceOperationSpec{Workspace: "thesis", Type: berth.OperationSnapshot})
+	s.must(s.clientOf(ownerName).Create(s.ctx, move))
+	s.must(s.clientOf(ownerName).Create(s.ctx, snapshot))
+	if err := s.clientOf(ownerName).Delete(s.ctx, snapshot); !apierrors.IsInvalid(err) {
+		t.Errorf("the owner's delete of an operation that is no move gave %v", err)
+	}
+
 	patch := func(text string) func(client.Client) error {
 		return func(c client.Client) error {
 			return c.Patch(s.ctx, ws.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(text)), client.DryRunAll)
@@ -193,6 +202,7 @@ func TestOnlyTheOwnerOrAnAdminChangesAWorkspace(t *testing.T) {
 		"label":     patch(`{"metadata":{"labels":{"a":"b"}}}`),
 		"finalizer": patch(`{"metadata":{"finalizers":null}}`),
 		"delete":    func(c client.Client) error { return c.Delete(s.ctx, ws.DeepCopy(), client.DryRunAll) },
+		"cancel":    func(c client.Client) error { return c.Delete(s.ctx, move.DeepCopy(), client.DryRunAll) },
 		"restart": func(c client.Client) error {
 			return c.Create(s.ctx, &berth.WorkspaceOperation{
 				ObjectMeta: s.meta("restart"), Spec: berth.WorkspaceOperationSpec{Workspace: "thesis", Type: berth.OperationRestart},

@@ -143,6 +143,13 @@ func TestHomeSurvivesAllButTheOrderToEraseIt(t *testing.T) {
 	backup := d.get("a")
 	d.forceDelete(backup.DeepCopy())
 	d.restartHub()
+	// A workspace of another type does not get the home, so deleting that one erases nothing.
+	mistaken := &berth.Workspace{ObjectMeta: d.meta("a"), Spec: *backup.Spec.DeepCopy()}
+	mistaken.Spec.Storage.Type = berth.StorageCommon
+	d.must(hub.Client.Create(d.ctx, mistaken))
+	d.await("a", berth.WorkspaceError, "storage.type is PerWorkspace")
+	d.delete("a")
+	d.awaitGone(hub.Client, d.key("a"), &berth.Workspace{})
 	d.must(hub.Client.Create(d.ctx, &berth.Workspace{ObjectMeta: d.meta("a"), Spec: backup.Spec}))
 	d.must(d.untouched(d.await("a", berth.WorkspaceRunning), ws))
 

@@ -18,7 +18,7 @@ const MaxWait = 25 * time.Second
 type Commit struct {
 	// Snapshot may be head itself, to say that nothing has changed since.
 	Snapshot SnapshotID `json:"snapshot"`
-	// Parent must be head, or empty if there is none. A rescue ignores this and the fields after Files.
+	// Parent must be head, or empty if there is none. A rescue ignores this, Reason, Answers and Restored.
 	Parent SnapshotID `json:"parent,omitempty"`
 	Size   int64      `json:"size"`
 	Files  int64      `json:"files"`
@@ -49,7 +49,7 @@ const (
 	ErrNotFound Code = "NotFound"
 	// ErrExists is a home that was made before.
 	ErrExists Code = "Exists"
-	// ErrConflict is a commit whose parent is not head.
+	// ErrConflict is a commit whose parent is not head, an epoch that is used up, or a record that has changed.
 	ErrConflict Code = "Conflict"
 	// ErrFull is a store without room.
 	ErrFull Code = "Full"

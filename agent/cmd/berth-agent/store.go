@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -23,9 +22,8 @@ import (
 
 // storeOptions describe a namespace's own snapshot store, whose records the agent keeps as a [store.Admin].
 type storeOptions struct {
-	config                  server.Config
-	listen, keyFile         string
-	certificate, privateKey string
+	config          server.Config
+	listen, keyFile string
 }
 
 func storeMain(args []string) {
@@ -34,9 +32,7 @@ func storeMain(args []string) {
 	flags := flag.NewFlagSet("store", flag.ExitOnError)
 	flags.StringVar(&o.config.Dir, "dir", "", "the directory that holds the store (required)")
 	flags.StringVar(&o.keyFile, "key-file", "", "the file that holds the store's root key (required)")
-	flags.StringVar(&o.listen, "listen", ":8443", "the address of the store and of /healthz")
-	flags.StringVar(&o.certificate, "tls-cert-file", "", "a PEM certificate; without one the store speaks plain HTTP")
-	flags.StringVar(&o.privateKey, "tls-key-file", "", "that certificate's key")
+	flags.StringVar(&o.listen, "listen", ":8080", "the address of the store and of /healthz")
 	flags.StringVar(&o.config.Restic, "restic", server.DefaultRestic, "the path of restic")
 	flags.DurationVar(&o.config.Retention, "retention", server.DefaultRetention, "how long old snapshots and deleted homes are kept")
 	_ = flags.Parse(args) // exits on an error
@@ -67,13 +63,6 @@ func serveStore(ctx context.Context, o storeOptions) error {
 		return err
 	}
 	defer listener.Close()
-	if o.certificate != "" || o.privateKey != "" {
-		pair, err := tls.LoadX509KeyPair(o.certificate, o.privateKey)
-		if err != nil {
-			return fmt.Errorf("reading --tls-cert-file and --tls-key-file: %w", err)
-		}
-		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}})
-	}
 	routes := http.NewServeMux()
 	routes.Handle(store.Path, s)
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})

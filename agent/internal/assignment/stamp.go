@@ -1,5 +1,5 @@
-// Package assignment keeps what the hub delivers in the member's own API server: workspaces as
-// AssignedWorkspaces, and their Secrets, ConfigMaps and claims as native objects.
+// Package assignment keeps what the hub delivers in the member's own API server: workspaces and the
+// storage kinds as Assigned resources, and Secrets, ConfigMaps and claims as native objects.
 package assignment
 
 import (

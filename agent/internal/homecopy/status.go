@@ -135,9 +135,6 @@ func Absorb(status *member.HomeCopyStatus, report *Report, atWork bool) {
 		return
 	}
 	status.Progress = operator.Truncate(report.Progress, maxProgress)
-	if report.Phase == mover.PhaseQueued {
-		status.Progress = cmp.Or(status.Progress, "waiting for other transfers on the node")
-	}
 }
 
 // Complain sets the problem, unless there is one already.

@@ -6,9 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/distribution/reference"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -20,6 +18,7 @@ import (
 	"github.com/berth-project/berth/agent/internal/localpv/plan"
 	"github.com/berth-project/berth/agent/internal/node"
 	"github.com/berth-project/berth/agent/internal/node/disk"
+	"github.com/berth-project/berth/agent/internal/workspace/render"
 	member "github.com/berth-project/berth/api/member/v1alpha1"
 )
 
@@ -168,15 +167,6 @@ func daemonPod(storage *member.AssignedLocalStorage, options Options) corev1.Pod
 	return pod
 }
 
-// mirrored replaces an image's registry. It leaves a malformed reference for the kubelet to report.
-func mirrored(image, mirror string) string {
-	named, err := reference.ParseNormalizedNamed(image)
-	if err != nil || mirror == "" || strings.HasPrefix(image, mirror+"/") {
-		return image
-	}
-	return mirror + strings.TrimPrefix(named.String(), reference.Domain(named))
-}
-
 func daemonContainer(storage *member.AssignedLocalStorage, options Options) corev1.Container {
 	daemon := node.Options{
 		Storage: storage.Name, Node: "$(NODE_NAME)", Paths: storage.Spec.LocalPath, EnforceSize: storage.Spec.EnforceSize,
@@ -199,7 +189,7 @@ func daemonContainer(storage *member.AssignedLocalStorage, options Options) core
 	}
 	return corev1.Container{
 		Name:            "node",
-		Image:           mirrored(options.Image, storage.Spec.Defaults.RegistryMirror),
+		Image:           render.Mirrored(options.Image, storage.Spec.Defaults.RegistryMirror),
 		ImagePullPolicy: cmp.Or(options.ImagePullPolicy, corev1.PullIfNotPresent),
 		Command:         []string{"/berth-agent", "node"},
 		Args:            append(daemon.Args(), fmt.Sprintf("--metrics-listen=:%d", statusPort)),

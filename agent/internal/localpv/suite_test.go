@@ -101,7 +101,7 @@ func installRights(ctx context.Context) error {
 		return err
 	}
 	err = bed.admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "berth-system"}})
-	for _, name := range []string{"rbac", "policy", "localstorage"} {
+	for _, name := range []string{"rbac", "policy", "storage-namespace", "localstorage"} {
 		for documents := yaml.NewYAMLOrJSONDecoder(strings.NewReader(files["berth-agent/templates/"+name+".yaml"]), 4096); err == nil; {
 			object := &unstructured.Unstructured{}
 			if err = documents.Decode(&object.Object); errors.Is(err, io.EOF) {

@@ -135,7 +135,7 @@ func (m *mover) retire(ctx context.Context) error {
 	})
 }
 
-// takeTurn must not be called with the lock, or a final snapshot would wait in the queue too.
+// takeTurn must not be called with the lock once the workspace may have run, or a final snapshot would wait in the queue too.
 func (m *mover) takeTurn(ctx context.Context) error {
 	if !m.TakeTurns {
 		return nil

@@ -150,7 +150,6 @@ type Entry struct {
 	FullPath string
 	Mode     fs.FileMode
 	FileSize int64
-	Mtime    time.Time
 }
 
 // Stat asks the filer about one path.

@@ -184,7 +184,7 @@ func (l *layout) admit(w wish) {
 	}
 }
 
-// seatFor returns the wished node with the fewest masters and, among those, without the filer.
+// seatFor returns the first wished node with the fewest masters.
 func (l *layout) seatFor(k *keeper, w wish) (string, error) {
 	load := func(node string) (sum int) {
 		for _, other := range l.Keepers {

@@ -128,9 +128,11 @@ type AssignedStorageGatewayStatus struct {
 }
 
 // StorageClusterSecret names the Secret, in the [StorageNamespace], that has a store's key.
+// The store's other objects, its claims among them, are named after it, so it must never change.
 func StorageClusterSecret(name string) string { return "sc-" + name }
 
 // StorageGatewaySecret names the Secret, in the [StorageNamespace], that has a gateway's credentials.
+// The gateway's other objects are named after it.
 func StorageGatewaySecret(name string) string { return "sg-" + name }
 
 // BucketSecret names the Secret, in a workspace's namespace on a member, with the variables for a bucket.

@@ -43,7 +43,7 @@ func HomeClaimFor(id string, storage *berth.WorkspaceStorage, defaults berth.Mem
 	return claim
 }
 
-// HomeSidecarRequests returns the requests of the sidecar that measures a persistent managed home.
+// HomeSidecarRequests returns the requests of each of Berth's own containers that works on a home, and of the image puller.
 func HomeSidecarRequests() corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -64,9 +65,9 @@ func (s *server) checkOwner(ctx context.Context, user authenticationv1.UserInfo,
 }
 
 // checkAsker lets only the owner or an admin ask for an operation on a workspace.
-func (s *server) checkAsker(ctx context.Context, c change[berth.WorkspaceOperation], f *findings) error {
-	user, name := c.request.UserInfo, string(c.next.Spec.Workspace)
-	allowed, err := s.may(ctx, user, onWorkspace("update", c.request.Namespace, name))
+func (s *server) checkAsker(ctx context.Context, request *admissionv1.AdmissionRequest, op *berth.WorkspaceOperation, f *findings) error {
+	user, name := request.UserInfo, string(op.Spec.Workspace)
+	allowed, err := s.may(ctx, user, onWorkspace("update", request.Namespace, name))
 	if err != nil {
 		return err
 	}
@@ -77,14 +78,14 @@ func (s *server) checkAsker(ctx context.Context, c change[berth.WorkspaceOperati
 	}
 	// A workspace that does not exist has no owner: the operation would act on whoever's came next.
 	var ws berth.Workspace
-	if err := s.live.Get(ctx, client.ObjectKey{Namespace: c.request.Namespace, Name: name}, &ws); client.IgnoreNotFound(err) != nil {
+	if err := s.live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, &ws); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read workspace %q: %w", name, err)
 	}
 	if ws.Spec.Owner == user.Username {
 		return nil
 	}
-	if allowed, err = s.may(ctx, user, onWorkspace(verbAdminister, c.request.Namespace, name)); err == nil && !allowed {
-		f.refuse(field.Forbidden(at, fmt.Sprintf("user %q owns no workspace %q; only its owner or an admin may ask for an operation on it", user.Username, name)))
+	if allowed, err = s.may(ctx, user, onWorkspace(verbAdminister, request.Namespace, name)); err == nil && !allowed {
+		f.refuse(field.Forbidden(at, fmt.Sprintf("user %q owns no workspace %q; only its owner or an admin may ask for an operation on it, or cancel one", user.Username, name)))
 	}
 	return err
 }

@@ -59,7 +59,10 @@ func (d *document) fillEpoch(epoch int64) {
 }
 
 func (s *server) checkOperation(ctx context.Context, c change[berth.WorkspaceOperation], f *findings) error {
-	if c.old != nil || c.next == nil {
+	if c.next == nil {
+		return s.checkCancel(ctx, c, f)
+	}
+	if c.old != nil {
 		return nil // the spec is immutable
 	}
 	spec := &c.next.Spec
@@ -74,7 +77,16 @@ func (s *server) checkOperation(ctx context.Context, c change[berth.WorkspaceOpe
 			return err
 		}
 	}
-	return s.checkAsker(ctx, c, f)
+	return s.checkAsker(ctx, c.request, c.next, f)
+}
+
+// checkCancel lets an owner give up a move. The chart does not send the deletes of admins here.
+func (s *server) checkCancel(ctx context.Context, c change[berth.WorkspaceOperation], f *findings) error {
+	if c.old == nil || c.old.Spec.Type != berth.OperationMove || c.old.Labels[berth.LabelDrain] != "" {
+		f.refuse(field.Forbidden(field.NewPath("spec", "type"), "only an admin may delete a drain's move, or an operation that is no move"))
+		return nil
+	}
+	return s.checkAsker(ctx, c.request, c.old, f)
 }
 
 func withinHome(path string) bool { return filepath.IsLocal(path) && !strings.ContainsRune(path, 0) }

@@ -32,9 +32,9 @@ func (s *server) checkWorkspace(ctx context.Context, c change[berth.Workspace], 
 	if edit.created {
 		edit.old = &berth.Workspace{}
 	}
-	if edit.created && c.request.Namespace == s.hubNamespace {
+	if edit.created && (c.request.Namespace == s.hubNamespace || c.request.Namespace == berth.HostedNamespace) {
 		f.refuse(field.Forbidden(field.NewPath("metadata", "namespace"),
-			fmt.Sprintf("namespace %q holds Berth's own Secrets; create the workspace in another", s.hubNamespace)))
+			fmt.Sprintf("namespace %q holds Berth's own Secrets; create the workspace in another", c.request.Namespace)))
 		return nil
 	}
 	if edit.created && c.request.Namespace == member.StorageNamespace {

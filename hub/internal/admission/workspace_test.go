@@ -59,6 +59,7 @@ func (s *suite) testWorkspaceRules(t *testing.T) {
 		},
 		"oneself as owner":          {`spec: {owner: author}`, reply{}},
 		"another owner":             {`spec: {owner: lead}`, refused("spec.owner")},
+		"hosted agents' namespace":  {`metadata: {namespace: berth-hosted}`, refused("metadata.namespace")},
 		"the hub's namespace":       {`metadata: {namespace: berth-system}`, refused("metadata.namespace")},
 		"a value of the wrong type": {`spec: {podTemplate: text}`, refused("spec.podTemplate")},
 	} {

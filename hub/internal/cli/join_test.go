@@ -146,7 +146,11 @@ func TestLeaveWithWorkspaces(t *testing.T) {
 	must(t, world.hub.Status().Update(t.Context(), dead))
 	newWorkspace(t, "elsewhere", berth.WorkspaceRunning)
 	ws := newWorkspace(t, "a", berth.WorkspaceUnknown)
-	ws.Status.Cluster, ws.Status.ID = "dead", "id1"
+	ws.Status.Cluster, ws.Status.ID = "alive", "id1"
+	ws.Status.Placements = []berth.Placement{{Cluster: "dead", Epoch: 1, Role: berth.PlacementRetired}}
+	must(t, world.hub.Status().Update(t.Context(), ws))
+	start(t, "leave dead").fails("--abandon:\n  " + ws.Namespace + "/a\n")
+	ws.Status.Cluster, ws.Status.Placements = "dead", nil
 	must(t, world.hub.Status().Update(t.Context(), ws))
 
 	start(t, "leave dead").fails("--abandon:\n  " + ws.Namespace + "/a\n")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -111,9 +112,14 @@ func checkAgent(ctx context.Context, hub, member *cluster, namespace, name strin
 
 func (a *app) removeMember(ctx context.Context, hub *cluster, member *berth.MemberCluster, f leaveFlags, left *departure) error {
 	var placed berth.WorkspaceList
-	if err := hub.List(ctx, &placed, client.MatchingFields{"status.cluster": member.Name}); err != nil {
+	if err := hub.List(ctx, &placed); err != nil {
 		return fmt.Errorf("listing the member's workspaces: %w", err)
 	}
+	// A copy that is arriving, or retired with changes to rescue, holds the member as an active one does.
+	placed.Items = slices.DeleteFunc(placed.Items, func(ws berth.Workspace) bool {
+		return ws.Status.Cluster != member.Name &&
+			!slices.ContainsFunc(ws.Status.Placements, func(p berth.Placement) bool { return p.Cluster == member.Name })
+	})
 	if len(placed.Items) > 0 && !f.abandon {
 		return stillInUse(member.Name, placed.Items)
 	}
@@ -136,7 +142,7 @@ func stillInUse(member string, placed []berth.Workspace) error {
 	for i := range placed {
 		names[i] = client.ObjectKeyFromObject(&placed[i]).String()
 	}
-	return fmt.Errorf("member %q still has workspaces; delete them, or leave them there with --abandon:\n%s", member, strings.Join(names, "\n"))
+	return fmt.Errorf("member %q still has workspaces; move or delete them, or leave them there with --abandon:\n%s", member, strings.Join(names, "\n"))
 }
 
 func judgeLeave(member *berth.MemberCluster, gone bool) (string, error) {

@@ -128,11 +128,19 @@ func (a *app) adoptOrphanCommand() *cobra.Command {
 				return err
 			case ws.Spec.Kind == "":
 				return errors.New("its member does not say what kind it is; apply a Workspace with its namespace, name and owner")
-			case kind.Intent(ws) != o.Intent && !restart:
-				return errors.New("its pod has other variables, mounts or metadata than this workspace would, and would be replaced; " +
-					"give them as flags, apply its own manifest, or allow that with --restart")
 			}
-			return a.adoptOrphan(cmd.Context(), hub, ws, f)
+			if err := a.ensureNamespace(cmd.Context(), hub, ws.Namespace); err != nil {
+				return err
+			}
+			if !restart {
+				if err := checkSamePod(cmd.Context(), hub, ws.DeepCopy(), o); err != nil {
+					return err
+				}
+			}
+			if err := hub.Create(cmd.Context(), ws); err != nil {
+				return err
+			}
+			return a.settle(cmd.Context(), hub, ws, f, "created")
 		},
 	}
 	cmd.Flags().StringVar(&member, "cluster", "", "Its `MEMBER`, if several have the id")
@@ -142,19 +150,26 @@ func (a *app) adoptOrphanCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) adoptOrphan(ctx context.Context, hub *cluster, ws *berth.Workspace, f resultFlags) error {
-	err := hub.Get(ctx, client.ObjectKey{Name: ws.Namespace}, &corev1.Namespace{})
+// ensureNamespace leaves it to a later request to fail for someone who may not see namespaces.
+func (a *app) ensureNamespace(ctx context.Context, hub *cluster, name string) error {
+	err := hub.Get(ctx, client.ObjectKey{Name: name}, &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
-		a.progress("creating namespace %s", ws.Namespace)
-		err = hub.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ws.Namespace}})
+		a.progress("creating namespace %s", name)
+		err = hub.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
-	if err == nil || apierrors.IsForbidden(err) {
-		err = hub.Create(ctx, ws)
+	if apierrors.IsForbidden(err) {
+		return nil
 	}
-	if err != nil {
+	return err
+}
+
+// checkSamePod judges the workspace as it would be stored, since its kind may have gained defaults.
+func checkSamePod(ctx context.Context, hub *cluster, ws *berth.Workspace, o orphan) error {
+	if err := hub.Create(ctx, ws, client.DryRunAll); err != nil || kind.Intent(ws) == o.Intent {
 		return err
 	}
-	return a.settle(ctx, hub, ws, f, "created")
+	return errors.New("its pod has other variables, mounts or metadata than this workspace would, and would be replaced; " +
+		"give them as flags, apply its own manifest, or allow that with --restart")
 }
 
 func (a *app) removeOrphanCommand() *cobra.Command {

@@ -85,9 +85,6 @@ func (c *Console) showProblem(v *visit, p *problemError) {
 
 // orAgain shows a form's page again, as it was filled in, if what it asked for was refused.
 func (c *Console) orAgain(v *visit, err error, show func(*visit) error) error {
-	if err == nil {
-		return nil
-	}
 	v.refusal = c.explain(v, err)
 	return show(v)
 }

@@ -21,13 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/access/connect"
 )
 
 const (
 	// hubName is that of the chart's Deployment, Lease and webhook configurations.
-	hubName    = "berth-hub"
-	keysName   = "berth-hub-keys"
-	connectAPI = "v1alpha1.connect.berth.dev"
+	hubName  = "berth-hub"
+	keysName = "berth-hub-keys"
 
 	reinstall = "Run berth install, or upgrade the chart berth-hub."
 )
@@ -165,7 +165,7 @@ func (d Doctor) connectAPI(ctx context.Context) ([]Finding, error) {
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion("apiregistration.k8s.io/v1")
 	object.SetKind("APIService")
-	if found, err := d.get(ctx, connectAPI, object); err != nil {
+	if found, err := d.get(ctx, connect.APIService, object); err != nil {
 		return nil, err
 	} else if !found {
 		return []Finding{warning("it is off, so berth open, logs, exec and ssh do not work with a kubeconfig", "Set the chart's connectAPI.enabled.")}, nil
@@ -181,9 +181,9 @@ func (d Doctor) connectAPI(ctx context.Context) ([]Finding, error) {
 	const fix = "Let the API server reach the Service berth-hub-webhook. Until it can, no namespace of this cluster finishes deleting."
 	switch available := meta.FindStatusCondition(service.Status.Conditions, "Available"); {
 	case available == nil:
-		return []Finding{problem(connectAPI+" has not been tried yet", fix)}, nil
+		return []Finding{problem(connect.APIService+" has not been tried yet", fix)}, nil
 	case available.Status != metav1.ConditionTrue:
-		return []Finding{problem(connectAPI+" is unavailable: "+available.Message, fix)}, nil
+		return []Finding{problem(connect.APIService+" is unavailable: "+available.Message, fix)}, nil
 	}
-	return []Finding{fine("%s is available", connectAPI)}, nil
+	return []Finding{fine("%s is available", connect.APIService)}, nil
 }

@@ -55,7 +55,7 @@ func cleanResponse(header http.Header, r route) {
 	}
 	// With this, pages cannot join one another by setting document.domain.
 	header.Set("Origin-Agent-Cluster", "?1")
-	// Siblings share the browser's cache, and what it or a service worker answers never meets isCrossOrigin.
+	// Siblings share the browser's cache, and what it or a service worker answers never meets origin.IsForeign.
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Add("Content-Security-Policy", "frame-ancestors 'self'")
 	// A shared cache in front of the hub must not hand one user's answer to another.

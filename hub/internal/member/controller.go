@@ -153,6 +153,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	switch {
 	case apierrors.IsNotFound(err):
 		r.exchange.Expel(req.Name)
+		r.removals.Delete(req.Name)
 		return reconcile.Result{}, nil
 	case err == nil:
 		err = r.reconcile(ctx, &cluster)
@@ -173,7 +174,7 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 		return err
 	}
 	var placed berth.WorkspaceList
-	if err := r.client.List(ctx, &placed, client.MatchingFields{IndexWorkspacesByMember: cluster.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.client.List(ctx, &placed, WorkspacesOn(cluster.Name), client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing workspaces: %w", err)
 	}
 	stores, err := r.storesOn(ctx, cluster)

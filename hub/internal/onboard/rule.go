@@ -62,7 +62,7 @@ func (r *Rule) Validate(hubNamespace string) error {
 
 // Reserved reports whether the namespace is no place for workspaces.
 func Reserved(name, hubNamespace string) bool {
-	return name == hubNamespace || name == member.StorageNamespace || strings.HasPrefix(name, "kube-")
+	return name == hubNamespace || name == berth.HostedNamespace || name == member.StorageNamespace || strings.HasPrefix(name, "kube-")
 }
 
 var unfitForName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -1,7 +1,7 @@
 // Package operation follows each WorkspaceOperation to its end, and removes it some time later.
 //
 // It never acts on a member. The workspace's controller acts on [Requests], and this package reads the
-// outcome from the workspace's status.
+// outcome from the workspace's status. For a Clone or an Undelete, it prepares the home and creates the workspace.
 package operation
 
 import (

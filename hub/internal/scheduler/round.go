@@ -42,12 +42,7 @@ func (l *Ledger) Round() Outcome {
 	if len(l.expected) > 0 {
 		return Outcome{}
 	}
-	var tickets []*ticket
-	for _, t := range l.line {
-		if !t.served && t.call == nil {
-			tickets = append(tickets, t)
-		}
-	}
+	tickets := l.unserved(nil)
 	r := round{Ledger: l, full: sets.New[string](), headed: sets.New[headKey](), hopeless: sets.New[headKey](), spoken: sets.New[string]()}
 	wanted := l.wanted
 	clear(l.reasons)

@@ -1,4 +1,4 @@
-// Package storage is the hub's side of the storage kinds. It hands each LocalStorage to the members
+// Package storage is the hub's side of a LocalStorage. It hands each to the members
 // that it selects, and gathers what they say of it.
 package storage
 

@@ -160,7 +160,7 @@ func (r *reconciler) record(ctx context.Context, p *plan) (time.Duration, error)
 	}
 	again, err := r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
 	if apierrors.IsInvalid(err) && p.reported != nil {
-		p.reported, p.current, p.overdue, p.homeClaim = nil, false, true, p.recordedClaim()
+		p.reported, p.current, p.sameIntent, p.overdue, p.homeClaim = nil, false, false, true, p.recordedClaim()
 		p.failure = "its report does not fit the Workspace's schema; run the same release on the hub and the agent"
 		return r.writeStatus(ctx, p.workspace, nextStatus(p, metav1.Now()))
 	}

@@ -74,6 +74,9 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 		return p.mayBeOlder(c) || (p.mayUseStore() && r.homes.Taken(ctx, c.Report.ID))
 	})
 	if chosen, epoch := chooseCopy(copies, ws.Spec.Owner, eligible); chosen != nil {
+		if held := persistentTypeOf(chosen); held != "" && (ws.Spec.Storage == nil || ws.Spec.Storage.Type != held) {
+			return refuseOtherType(ws, chosen.Member, held)
+		}
 		p.id, p.adopted, p.unconfirmed = chosen.Report.ID, true, false
 		p.become(move.State{}.Put(berth.Placement{Cluster: chosen.Member, Epoch: epoch, Role: berth.PlacementActive, Policy: policyOf(ws)}))
 		return r.lookUpMember(ctx, p)
@@ -90,6 +93,23 @@ func (r *reconciler) adopt(ctx context.Context, p *plan) error {
 			"bring that back, or set spec.placement.cluster to %[1]s", p.placement.Cluster, strings.Join(absent, ", ")))
 	}
 	return nil
+}
+
+func persistentTypeOf(c *delivery.Copy) berth.StorageType {
+	facts, err := link.Decode[link.WorkspaceFacts](c.Report.Key, c.Report.Body)
+	if err != nil || !facts.Origin.Storage.Persistent() {
+		return ""
+	}
+	return facts.Origin.Storage.Type
+}
+
+// refuseOtherType leaves the copy an orphan. Were it adopted, deleting the mistaken workspace would erase its home.
+func refuseOtherType(ws *berth.Workspace, member string, held berth.StorageType) error {
+	if !ws.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	return &blockedError{berth.WorkspaceError, berth.ReasonHomeLost, fmt.Sprintf(
+		"Member %s has a home of this name and owner whose storage.type is %s; create the workspace again with that type, or under another name", member, held)}
 }
 
 // mayBeOlder is true for another member's copy that a placed workspace has left, or that could have older

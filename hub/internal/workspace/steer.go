@@ -163,8 +163,8 @@ func (r *reconciler) leaveIfUnfit(ctx context.Context, p *plan) (move.State, err
 
 // leave takes the step if some member can have the workspace, and otherwise notes why none can.
 func (r *reconciler) leave(ctx context.Context, p *plan, refusal string, step func(berth.Placement) move.State) (move.State, error) {
-	// A change of size replaces the pod wherever it runs, so a move then discards nothing more.
-	found := target{problem: p.immovable(p.lacksRoom())}
+	// The owner's change of size replaces the pod wherever it runs, so a move then discards nothing more.
+	found := target{problem: p.immovable(p.lacksRoom() && !p.sameIntent)}
 	if found.problem == "" {
 		var err error
 		if found, err = r.findTarget(ctx, p, ""); err != nil {

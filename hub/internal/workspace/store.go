@@ -21,7 +21,6 @@ func storeUnavailable(failure string) *blockedError {
 	return waitFor(berth.ReasonStoreUnavailable, "Waiting for the hub's store; check its volume or bucket: "+failure)
 }
 
-// textOf is for a failure of the store, which a pass shows and works around.
 func textOf(err error) string {
 	if err == nil {
 		return ""

@@ -144,7 +144,7 @@ func prepareDevice(ctx context.Context, d device.Device, used bool) error {
 // erase removes what the store has on a node, and nothing else. It can be cut off and run again.
 func (p *pod) erase(ctx context.Context) error {
 	for _, disk := range p.Disks {
-		if err := eraseDirectory(disk.Path); err != nil {
+		if err := errors.Join(eraseDirectory(disk.Path), os.RemoveAll(disk.Path+stagingSuffix)); err != nil {
 			return fmt.Errorf("erasing %s: %w", disk.ID, err)
 		}
 	}

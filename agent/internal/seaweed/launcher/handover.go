@@ -59,6 +59,9 @@ func swapMarker(directory, from, to string) error {
 	return syncPaths(directory)
 }
 
+// stagingSuffix names the directory, beside a disk's, in which take gathers its files.
+const stagingSuffix = ".incoming"
+
 // take replaces the directory with the giver's. It can be cut off and run again.
 func (p *pod) take(ctx context.Context) error {
 	disk := p.Disks[0]
@@ -68,11 +71,14 @@ func (p *pod) take(ctx context.Context) error {
 	if err := p.signIn(); err != nil {
 		return err
 	}
-	staging := disk.Path + ".incoming"
+	staging := disk.Path + stagingSuffix
 	if err := await(ctx, "the old node's files", func() error { return p.fetch(ctx, staging) }); err != nil {
 		return err
 	}
-	if err := errors.Join(swapMarker(staging, staleMarker, marker), eraseDirectory(disk.Path)); err != nil {
+	if err := swapMarker(staging, staleMarker, marker); err != nil {
+		return err
+	}
+	if err := eraseDirectory(disk.Path); err != nil {
 		return err
 	}
 	_ = os.Remove(disk.Path) // it may be an empty directory

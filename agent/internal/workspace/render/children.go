@@ -85,6 +85,7 @@ func Service(ws *member.AssignedWorkspace) *corev1.Service {
 		ObjectMeta: childMeta(ws, Name(ws)),
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: corev1.ClusterIPNone, Selector: selector(ws)},
 	}
+	service.Spec.Selector[appsv1.StatefulSetPodNameLabel] = PodName(ws) // helper pods have the other labels too
 	for _, port := range containerPorts(ws.Spec.Template.Image.Ports) {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),

@@ -18,8 +18,8 @@ import (
 // MainContainer is the name of the container that the workspace's owner works in.
 const MainContainer = member.MainContainer
 
-// podTemplate returns all that the fingerprint covers. A change to its result for the same workspace
-// marks every running pod as pendingRestart after an upgrade.
+// podTemplate, with addGit and addHome, makes all that the fingerprint covers. A change to their result for the
+// same workspace marks every running pod as pendingRestart after an upgrade.
 func podTemplate(ws *member.AssignedWorkspace) *corev1.PodTemplateSpec {
 	t := ws.Spec.Template.DeepCopy()
 	defaultSecurity(t)

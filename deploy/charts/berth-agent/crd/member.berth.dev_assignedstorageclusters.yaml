@@ -211,12 +211,13 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: size can grow, if the class allows.
+                        description: size can grow, if the class allows. Immutable
+                          under metadata.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: storageClassName defaults to the member's. A
-                          change applies to new claims.
+                          change applies to new claims. Immutable under metadata.
                         maxLength: 253
                         minLength: 1
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -325,12 +326,13 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: size can grow, if the class allows.
+                        description: size can grow, if the class allows. Immutable
+                          under metadata.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: storageClassName defaults to the member's. A
-                          change applies to new claims.
+                          change applies to new claims. Immutable under metadata.
                         maxLength: 253
                         minLength: 1
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -387,12 +389,13 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              description: size can grow, if the class allows.
+                              description: size can grow, if the class allows. Immutable
+                                under metadata.
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                             storageClassName:
                               description: storageClassName defaults to the member's.
-                                A change applies to new claims.
+                                A change applies to new claims. Immutable under metadata.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

@@ -797,8 +797,8 @@ spec:
                     maxLength: 253
                     type: string
                   message:
-                    description: message explains a home that is nearly full, or has
-                      not grown as asked.
+                    description: message explains a home that is nearly full, lacks
+                      a class, has not grown as asked, or was restored to a new volume.
                     maxLength: 1024
                     type: string
                   nearlyFull:

@@ -10,9 +10,6 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [patch, delete]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [get, list, watch]
   # Pods of its own save a home that has stopped, and pull images ahead of a move.
   - apiGroups: [""]
     resources: [pods]

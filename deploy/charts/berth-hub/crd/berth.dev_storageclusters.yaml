@@ -142,12 +142,13 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: size can grow, if the class allows.
+                        description: size can grow, if the class allows. Immutable
+                          under metadata.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: storageClassName defaults to the member's. A
-                          change applies to new claims.
+                          change applies to new claims. Immutable under metadata.
                         maxLength: 253
                         minLength: 1
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -260,12 +261,13 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: size can grow, if the class allows.
+                        description: size can grow, if the class allows. Immutable
+                          under metadata.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: storageClassName defaults to the member's. A
-                          change applies to new claims.
+                          change applies to new claims. Immutable under metadata.
                         maxLength: 253
                         minLength: 1
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -322,12 +324,13 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              description: size can grow, if the class allows.
+                              description: size can grow, if the class allows. Immutable
+                                under metadata.
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                             storageClassName:
                               description: storageClassName defaults to the member's.
-                                A change applies to new claims.
+                                A change applies to new claims. Immutable under metadata.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

@@ -54,7 +54,7 @@ rules:
     verbs: [create, update, patch, delete]
   - apiGroups: [berth.dev]
     resources: [workspaceoperations]
-    verbs: [create]
+    verbs: [create, delete]
   - apiGroups: [connect.berth.dev]
     resources: [workspaces/proxy, workspaces/exec, workspaces/log]
     verbs: [get]

@@ -1,5 +1,5 @@
-# The hub sets each caBundle itself. Updates that leave spec alone, and deletes of all but kinds, never
-# call it, so finalizers can be removed while it is down.
+# The hub sets each caBundle itself. Updates that leave spec alone, and deletes of all but kinds and users' moves,
+# never call it, so finalizers can be removed while it is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -110,8 +110,16 @@ webhooks:
       - apiGroups: [berth.dev]
         apiVersions: [v1alpha1]
         resources: [workspaceoperations]
-        operations: [CREATE]
+        operations: [CREATE, DELETE]
         scope: Namespaced
+    matchConditions:
+      - name: not-a-delete-by-kubernetes-or-an-admin
+        expression: >-
+          request.operation != 'DELETE' || !(request.userInfo.username in [
+          'system:kube-controller-manager',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:serviceaccount:kube-system:generic-garbage-collector'] ||
+          authorizer.group('berth.dev').resource('workspaces').namespace(oldObject.metadata.namespace).name(oldObject.spec.workspace).check('administer').allowed())
   - name: memberclusters.validate.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -97,23 +97,24 @@ func checkRestricted(t *testing.T, pod corev1.PodTemplateSpec) {
 }
 
 func TestChartsRenderTheSameRestrictedPod(t *testing.T) {
-	shared := []string{"--namespace=berth-system", "--metrics-listen=:8080", "--leader-elect=true", "--log-level=info"}
-	hub := slices.Concat(shared, []string{"--listen=:8443", "--webhook-listen=:9443", "--member-grace=15s", "--link-lifetime=2m", "--session-lifetime=12h"})
-	agent := slices.Concat(shared, []string{"--hub-url=https://hub.test", "--token-secret=berth-join-token",
-		"--image=berth.local/berth:dev", "--transfers-per-node=2", "--image-pull-policy=IfNotPresent", "--storage-image=berth.local/seaweedfs:dev"})
+	own, shared := []string{"--namespace=berth-system"}, []string{"--metrics-listen=:8080", "--leader-elect=true", "--log-level=info"}
+	hub := slices.Concat(own, shared, []string{"--listen=:8443", "--webhook-listen=:9443", "--ca-lifetime=87600h",
+		"--member-grace=15s", "--link-lifetime=2m", "--session-lifetime=12h"})
+	agent := slices.Concat(own, []string{"--hub-url=https://hub.test", "--token-secret=berth-join-token", "--image=berth.local/berth:dev",
+		"--key-lifetime=2160h", "--transfers-per-node=2", "--image-pull-policy=IfNotPresent", "--storage-image=berth.local/seaweedfs:dev"})
 	store := []string{"--store-retention=720h", "--store-dir=/var/lib/berth/store"}
 	for name, tc := range map[string]struct {
 		chart, values string
 		args          []string
 	}{
 		"the hub's defaults":   {release.Hub, "", slices.Concat(hub, store)},
-		"the agent's defaults": {release.Agent, agentURL, agent},
+		"the agent's defaults": {release.Agent, agentURL, slices.Concat(agent, shared)},
 		"every hub value": {release.Hub, everyHubValue, slices.Concat(hub, []string{
 			"--url=https://hub.test", "--nats-url=wss://nats.test", "--nats-ca-file=/etc/berth/nats/ca.crt",
 		}, store)},
 		"every agent value": {release.Agent, everyAgentValue, slices.Concat(agent, []string{
-			`--allow-from={"namespaceSelector":{"matchLabels":{"team":"ops"}}}`, "--ca-file=/etc/berth/ca/ca.crt",
-		})},
+			`--allow-from={"namespaceSelector":{"matchLabels":{"team":"ops"}}}`,
+		}, shared, []string{"--ca-file=/etc/berth/ca/ca.crt"})},
 	} {
 		t.Run(name, func(t *testing.T) {
 			manifests := render(t, tc.chart, tc.values)
