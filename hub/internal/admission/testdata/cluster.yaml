@@ -1,5 +1,7 @@
 {apiVersion: v1, kind: Namespace, metadata: {name: berth-system}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: berth-hosted}}
+---
 {apiVersion: v1, kind: Namespace, metadata: {name: team}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: guests, labels: {tier: guest}}}
