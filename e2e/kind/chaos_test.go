@@ -167,18 +167,26 @@ func (c *chaos) settle(t *testing.T) {
 	c.awaitHealth(t)
 	moves := 0
 	for _, w := range c.writers {
-		eventuallyWithin(t, 5*time.Minute, w.name+" to run in one place", func(ctx context.Context) error { return c.runsOnce(ctx, t, w) })
+		runsOnce := func(ctx context.Context) error { return c.runsOnce(ctx, t, w) }
+		eventuallyWithin(t, 5*time.Minute, w.name+" to run in one place", runsOnce)
+		amidFaults, from := w.moves, w.cluster
+		// The faults must have left nothing in the way of the next move.
+		c.berth(t, "move", w.name)
+		if eventually(t, w.name+" to run in one place", runsOnce); w.cluster == from {
+			t.Errorf("%s is still on %s", w.name, from)
+		}
 		for i, line := range strings.Split(w.records, "\n") {
 			if !strings.HasPrefix(line, fmt.Sprint(i+1, " ")) {
 				t.Fatalf("record %d of %s is %q", i+1, w.name, line)
 			}
 		}
-		t.Logf("%s was seen to move %d times, and has all %d records", w.name, w.moves, strings.Count(w.records, "\n")+1)
-		moves += w.moves
+		t.Logf("%s was seen to move %d times amid the faults, and has all %d records", w.name, amidFaults, strings.Count(w.records, "\n")+1)
+		moves += amidFaults
 		c.berth(t, "pause", w.name)
 	}
-	if moves == 0 {
-		t.Error("nothing moved")
+	// One round of faults may rightly end every move that it meets.
+	if moves == 0 && *chaosTime > 0 {
+		t.Error("nothing moved amid the faults")
 	}
 	eventually(t, "no more writes", func(ctx context.Context) error {
 		before, beforeErr := c.versions(ctx)
