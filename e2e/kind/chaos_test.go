@@ -163,8 +163,24 @@ func (c *chaos) observe(ctx context.Context, t *testing.T, w *writer) error {
 	return nil
 }
 
-func (c *chaos) settle(t *testing.T) {
+// awaitCalm first outlasts a takeover and a member's grace, within which the hub may not yet know of the last fault.
+func (c *chaos) awaitCalm(t *testing.T) {
+	time.Sleep(30 * time.Second)
 	c.awaitHealth(t)
+	eventuallyWithin(t, 5*time.Minute, "the moves to end", func(ctx context.Context) error {
+		var operations berth.WorkspaceOperationList
+		err := c.clients[hub].List(ctx, &operations, client.InNamespace(c.namespace))
+		for i := range operations.Items {
+			if op := &operations.Items[i]; op.Status.CompletionTime == nil {
+				return fmt.Errorf("%s is %+v", op.Name, op.Status)
+			}
+		}
+		return err
+	})
+}
+
+func (c *chaos) settle(t *testing.T) {
+	c.awaitCalm(t)
 	moves := 0
 	for _, w := range c.writers {
 		runsOnce := func(ctx context.Context) error { return c.runsOnce(ctx, t, w) }
