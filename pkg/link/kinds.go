@@ -48,7 +48,7 @@ type ReportBody interface {
 
 // Decode reads the body of an item or a report.
 func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body, error) {
-	body, err := operator.DecodeUntrusted[Body](encoded, json.Unmarshal)
+	body, err := operator.DecodeUntrusted[Body](encoded, unmarshal)
 	if err != nil {
 		return body, fmt.Errorf("decoding %s: %w", key, err)
 	}

@@ -25,6 +25,10 @@ func TestEveryBodyIsReadAsItWasWritten(t *testing.T) {
 	roundTrip[link.LocalStorageFacts](t)
 	roundTrip[link.NodeStorageFacts](t)
 	roundTrip[link.ActivityFacts](t)
+	roundTrip[member.AssignedStorageClusterSpec](t)
+	roundTrip[member.AssignedStorageGatewaySpec](t)
+	roundTrip[link.StorageClusterFacts](t)
+	roundTrip[link.StorageGatewayFacts](t)
 }
 
 // roundTrip gives every field of the body a value.

@@ -1,11 +1,10 @@
 package link
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/nats-io/nats.go"
 )
 
@@ -36,7 +35,7 @@ func NewWriter(publisher Publisher, subject string) *Writer {
 // Write sends the message, in parts if it is large. Like all of core NATS, it may be lost.
 func (w *Writer) Write(message Message) error {
 	message.Protocol = Protocol
-	data, err := json.Marshal(message)
+	data, err := jsonv1.Marshal(message)
 	if err != nil {
 		return fmt.Errorf("encoding a message: %w", err)
 	}
@@ -75,15 +74,23 @@ func (r *Reader) Read(part *nats.Msg) (Message, bool, error) {
 		return Message{}, false, err
 	}
 	var message Message
-	err = json.Unmarshal(data, &message)
-	if _, broken := errors.AsType[*json.SyntaxError](err); !broken && message.Protocol != Protocol {
-		return message, false, fmt.Errorf("a message has protocol version %d, but this side speaks %d; run hub and agent at most one release apart",
-			message.Protocol, Protocol)
+	if err = unmarshal(data, &message); err == nil && message.Protocol == Protocol {
+		return message, true, nil
 	}
-	if err != nil {
-		return message, false, fmt.Errorf("malformed message: %w", err)
+	// Another version's message may differ in all else, so each of these is read alone.
+	var version struct {
+		Protocol int `json:"protocol"`
 	}
-	return message, true, nil
+	var numbered struct {
+		Seq uint64 `json:"seq"`
+	}
+	_ = unmarshal(data, &numbered) // a refusal then goes without
+	if unmarshal(data, &version) == nil && version.Protocol != Protocol {
+		err = fmt.Errorf("a message has protocol version %d, but this side speaks %d; run hub and agent at most one release apart", version.Protocol, Protocol)
+	} else {
+		err = fmt.Errorf("malformed message: %w", err)
+	}
+	return Message{Protocol: version.Protocol, Seq: numbered.Seq}, false, err
 }
 
 func (r *Reader) assemble(part *nats.Msg) (data []byte, complete bool, err error) {

@@ -21,7 +21,8 @@ const (
 	maxExponentDigits = 3
 )
 
-// spoilHugeNumbers puts "!" after each run of too many digits. It returns nil if there is none.
+// spoilHugeNumbers puts "!" into each run of too many digits, or returns nil if there is none. It goes after
+// the fourth: past any \u escape, and early enough for a decoder that parses a number before it reads on.
 func spoilHugeNumbers(data []byte) (spoiled []byte) {
 	copied := 0
 	for end := 0; end < len(data); end++ {
@@ -30,7 +31,8 @@ func spoilHugeNumbers(data []byte) (spoiled []byte) {
 			end++
 		}
 		if digits := end - start; digits > maxDigits || (digits > maxExponentDigits && endsInExponentMark(data[:start])) {
-			spoiled, copied = append(append(spoiled, data[copied:end]...), '!'), end
+			cut := start + 4
+			spoiled, copied = append(append(spoiled, data[copied:cut]...), '!'), cut
 		}
 	}
 	if spoiled == nil {
