@@ -41,6 +41,7 @@ type network struct {
 	closed   chan struct{}
 	// losing drops all that is written, and tells neither end.
 	losing atomic.Bool
+	writes atomic.Int64
 }
 
 func (n *network) Accept() (net.Conn, error) {
@@ -72,7 +73,7 @@ type lossy struct {
 }
 
 func (l lossy) Write(p []byte) (int, error) {
-	if l.network.losing.Load() {
+	if l.network.writes.Add(1); l.network.losing.Load() {
 		return len(p), nil
 	}
 	return l.Conn.Write(p)

@@ -78,6 +78,18 @@ func TestAnIdleTunnelSurvivesUseAtAnyMomentAndNoticesADeadLink(t *testing.T) {
 	})
 }
 
+func TestAnUnusedTunnelBeatsSlowly(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.startAgent(serving(echo))
+		pass(2 * time.Minute)
+		r.network.writes.Store(0)
+		pass(10 * time.Minute)
+		if got := r.network.writes.Load(); got != 2*120 {
+			r.Errorf("the two ends wrote %d times in ten minutes, want once each in 5 s", got)
+		}
+	})
+}
+
 func TestAMemberThatLeftIsCutOff(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.startAgent(serving(echo))
