@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log"
 	"log/slog"
 	"net"
 	"os"
@@ -42,10 +41,7 @@ func Main(run func(ctx context.Context, process Process) error) {
 		return
 	}
 
-	process := Process{
-		Namespace: *namespace,
-		Log:       logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
-	}
+	process := Process{Namespace: *namespace, Log: newLogger(os.Stderr, level)}
 	ctrllog.SetLogger(process.Log)
 	klog.SetLogger(process.Log)
 	ctx := signals.SetupSignalHandler()
@@ -78,9 +74,4 @@ func (p *Process) open(ctx context.Context, statusAddress string, elect bool) (e
 	}
 	p.Status, err = new(net.ListenConfig).Listen(ctx, "tcp", statusAddress)
 	return err
-}
-
-// debugLog adapts a logger for net/http, whose complaints are mostly about port scans and probes.
-func debugLog(logger logr.Logger) *log.Logger {
-	return slog.NewLogLogger(logr.ToSlogHandler(logger), slog.LevelDebug)
 }
