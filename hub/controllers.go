@@ -12,6 +12,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/admission"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
 	"github.com/berth-project/berth/hub/internal/drain"
@@ -60,6 +61,10 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, excha
 			return fmt.Errorf("watching %T (are Berth's CRDs installed?): %w", object, err)
 		}
 	}
+	workspaces, err := cached.Index(ctx, mgr.GetCache())
+	if err != nil {
+		return err
+	}
 	homes, ledger := home.New(r.store), scheduler.NewLedger()
 	r.ledger = ledger
 	ledger.Follow(exchange)
@@ -67,22 +72,22 @@ func (r *replica) addControllers(ctx context.Context, mgr manager.Manager, excha
 	if err != nil {
 		return fmt.Errorf("setting up idle pauses: %w", err)
 	}
-	r.explain, err = workspace.Setup(ctx, mgr, workspace.Config{
-		Origins: r.origins, Exchange: exchange, Ledger: ledger, Idle: monitor, Homes: homes, Events: events, Registry: r.registry,
+	r.explain, err = workspace.Setup(mgr, workspace.Config{
+		Workspaces: workspaces, Origins: r.origins, Exchange: exchange, Ledger: ledger, Idle: monitor, Homes: homes, Events: events, Registry: r.registry,
 	})
 	return errors.Join(
 		err,
 		admission.SetupCABundle(mgr, r.keys.Authority),
 		gateway.SetupAPIService(mgr, r.keys.Authority),
-		member.Setup(ctx, mgr, member.Config{Registry: r.members, Exchange: exchange, Ledger: ledger, Homes: homes, Events: events}),
-		drain.Setup(mgr, member.WorkspacesOn),
-		kind.Setup(mgr),
+		member.Setup(mgr, member.Config{Workspaces: workspaces, Registry: r.members, Exchange: exchange, Ledger: ledger, Homes: homes, Events: events}),
+		drain.Setup(mgr, cached.PlacedOn),
+		kind.Setup(mgr, workspaces),
 		operation.Setup(mgr, homes),
 		storage.Setup(mgr, exchange, events),
 		stores.Setup(mgr, stores.Config{Exchange: exchange, Events: events, Secrets: r.relay.Secrets, CountHomes: r.store.Count}),
 		dependency.Setup(mgr, exchange, r.Namespace, r.relay.Secrets),
 		quota.Setup(mgr, ledger),
-		r.registry.Register(metrics.Fleet{Cache: mgr.GetCache(), Elected: mgr.Elected(), Exchange: exchange, CAExpiry: r.keys.Authority.Expiry}),
+		r.registry.Register(metrics.Fleet{Workspaces: workspaces, Cache: mgr.GetCache(), Elected: mgr.Elected(), Exchange: exchange, CAExpiry: r.keys.Authority.Expiry}),
 		mgr.Add(metrics.NewMeter(r.registry, ledger.UsageByNamespace)),
 	)
 }

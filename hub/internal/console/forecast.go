@@ -13,8 +13,8 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/hub/internal/access/connect"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/gateway"
-	"github.com/berth-project/berth/hub/internal/member"
 )
 
 // Each explanation looks at every node while the scheduler waits, so all pages together get only so many.
@@ -116,7 +116,7 @@ func (c *Console) makesDisks(ctx context.Context, name string) bool {
 			}
 		}
 	}
-	return c.cache.List(ctx, &workspaces, member.WorkspacesOn(name), client.UnsafeDisableDeepCopy) != nil ||
+	return c.cache.List(ctx, &workspaces, cached.PlacedOn(name), client.UnsafeDisableDeepCopy) != nil ||
 		slices.ContainsFunc(workspaces.Items, func(ws berth.Workspace) bool {
 			return ws.Status.Storage.ClaimName != "" && ws.Spec.Storage != nil && ws.Spec.Storage.StorageClassName == ""
 		})

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/drain"
-	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -81,7 +81,7 @@ func (c *Console) addDrain(v *visit, card *memberCard) error {
 	if card.Spec.Drain == nil || !allowed {
 		return err
 	}
-	progress, err := drain.Observe(v.ctx, c.cache, card.MemberCluster, member.WorkspacesOn(card.Name), client.UnsafeDisableDeepCopy)
+	progress, err := drain.Observe(v.ctx, c.cache, card.MemberCluster, cached.PlacedOn(card.Name), client.UnsafeDisableDeepCopy)
 	card.Drain = &progress
 	card.Moving, card.Stuck = progress.Moving[:min(len(progress.Moving), shownMoves)], progress.Stuck[:min(len(progress.Stuck), shownMoves)]
 	return err

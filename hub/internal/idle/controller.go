@@ -64,7 +64,7 @@ func Setup(mgr manager.Manager, exchange *delivery.Exchange, ledger *scheduler.L
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(m.governed), builder.WithPredicates(predicate.LabelChangedPredicate{}, wake.NotAtStart())).
 		WatchesRawSource(wake.Source(m.subscribe)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: operator.RetryLimiter[reconcile.Request]()}).
-		Complete(reconcile.AsReconciler(m.client, m))
+		Complete(m)
 }
 
 func (m *Monitor) subscribe(_ context.Context, queue wake.Queue[reconcile.Request]) {
@@ -124,8 +124,12 @@ func (m *Monitor) observe(ctx context.Context, ws *berth.Workspace, status *bert
 	return f
 }
 
-// Reconcile implements [reconcile.ObjectReconciler].
-func (m *Monitor) Reconcile(ctx context.Context, ws *berth.Workspace) (reconcile.Result, error) {
+// Reconcile implements [reconcile.Reconciler].
+func (m *Monitor) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ws := &berth.Workspace{}
+	if err := m.client.Get(ctx, request.NamespacedName, ws, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
 	f := m.observe(ctx, ws, &ws.Status)
 	if !ws.Spec.Paused { // else it counts as giving way until its room is released, so that no other is paused in its place
 		m.ledger.SetIdle(ws.Status.ID, f.preemptibleSince())
@@ -136,7 +140,7 @@ func (m *Monitor) Reconcile(ctx context.Context, ws *berth.Workspace) (reconcile
 			(*writer).Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(ws)})
 		}
 	} else if activity.Pause != nil && !ws.Spec.Paused {
-		return reconcile.Result{}, m.pause(ctx, ws)
+		return reconcile.Result{}, m.pause(ctx, ws.DeepCopy())
 	}
 	// Reports bring an idle pause about. Only the end of a run needs a timer.
 	if f.policy.maxRun == 0 || activity.RunningSince == 0 {

@@ -19,11 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 )
 
 const (
-	workspacesByKind = "kind.workspacesByKind"
-	kindsByPicture   = "kind.kindsByPicture"
+	kindsByPicture = "kind.kindsByPicture"
 
 	// A change in use is counted after minCountDelay. Each further change before the count adds
 	// nothing, and while changes keep coming the delay doubles up to maxCountDelay.
@@ -32,15 +32,11 @@ const (
 )
 
 // Setup adds the controller that keeps each WorkspaceKind's status.
-func Setup(mgr manager.Manager) error {
-	ctx, indexer := context.Background(), mgr.GetFieldIndexer()
-	if err := indexer.IndexField(ctx, &berth.Workspace{}, workspacesByKind, kindOf); err != nil {
-		return fmt.Errorf("index workspaces by kind: %w", err)
-	}
-	if err := indexer.IndexField(ctx, &berth.WorkspaceKind{}, kindsByPicture, pictureSources); err != nil {
+func Setup(mgr manager.Manager, workspaces cached.Workspaces) error {
+	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &berth.WorkspaceKind{}, kindsByPicture, pictureSources); err != nil {
 		return fmt.Errorf("index kinds by picture: %w", err)
 	}
-	r := &reconciler{client: mgr.GetClient()}
+	r := &reconciler{client: mgr.GetClient(), workspaces: workspaces}
 	return builder.ControllerManagedBy(mgr).
 		Named("workspacekind").
 		For(&berth.WorkspaceKind{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -49,20 +45,13 @@ func Setup(mgr manager.Manager) error {
 		Complete(reconcile.AsReconciler(mgr.GetClient(), r))
 }
 
-func kindOf(object client.Object) []string {
-	if ws, ok := object.(*berth.Workspace); ok {
-		return []string{string(ws.Spec.Kind)}
-	}
-	return nil
-}
-
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // onUseChanged wakes a kind, after a delay, when a workspace comes, goes or picks another option.
 func onUseChanged() handler.EventHandler {
 	pacer := &pacer{}
 	wake := func(object client.Object, q queue) {
-		for _, name := range kindOf(object) {
+		for _, name := range cached.KindOf(object) {
 			q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, pacer.delay(time.Now()))
 		}
 	}
@@ -102,15 +91,12 @@ func (p *pacer) delay(now time.Time) time.Duration {
 }
 
 type reconciler struct {
-	client client.Client
+	client     client.Client
+	workspaces cached.Workspaces
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, k *berth.WorkspaceKind) (reconcile.Result, error) {
-	var users berth.WorkspaceList
-	if err := r.client.List(ctx, &users, client.MatchingFields{workspacesByKind: k.Name}, client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, fmt.Errorf("list the kind's workspaces: %w", err)
-	}
-	status := usage(k, users.Items)
+	status := usage(k, r.workspaces.OfKind(k.Name))
 	var result reconcile.Result
 	var iconErr, logoErr error
 	status.SpawnerIcon, iconErr = r.picture(ctx, k.Spec.Spawner.Icon)
@@ -146,7 +132,7 @@ func (r *reconciler) kindsShowing(ctx context.Context, configMap client.Object) 
 }
 
 // usage counts a kind's workspaces, in all and by option. Each entry of a menu has a row.
-func usage(k *berth.WorkspaceKind, users []berth.Workspace) berth.WorkspaceKindStatus {
+func usage(k *berth.WorkspaceKind, users []*berth.Workspace) berth.WorkspaceKindStatus {
 	var total int32
 	images, sizes := map[berth.OptionID]int32{}, map[berth.OptionID]int32{}
 	for i := range users {

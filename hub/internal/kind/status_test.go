@@ -17,6 +17,7 @@ import (
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/e2e/fleet"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/pkg/operator"
 )
 
@@ -53,7 +54,9 @@ func startController(t *testing.T) client.WithWatch {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)
-	must(t, Setup(mgr))
+	workspaces, err := cached.Index(t.Context(), mgr.GetCache())
+	must(t, err)
+	must(t, Setup(mgr, workspaces))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(t.Context()) }()
 	t.Cleanup(func() { must(t, <-stopped) })

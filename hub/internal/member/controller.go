@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/home"
@@ -34,49 +35,40 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-// IndexWorkspacesByMember finds the workspaces that have a placement on a member.
-const IndexWorkspacesByMember = "member.placements"
-
-// WorkspacesOn selects, in the cache, the workspaces that have a placement on the member.
-func WorkspacesOn(name string) client.ListOption {
-	return client.MatchingFields{IndexWorkspacesByMember: name}
-}
-
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	events   *eventlog.Recorder
-	registry *join.Registry
-	exchange *delivery.Exchange
-	ledger   *scheduler.Ledger
-	homes    *home.Homes
-	recounts recounts
-	removals removals
+	client     client.Client
+	live       client.Reader
+	events     *eventlog.Recorder
+	registry   *join.Registry
+	exchange   *delivery.Exchange
+	ledger     *scheduler.Ledger
+	homes      *home.Homes
+	workspaces cached.Workspaces
+	recounts   recounts
+	removals   removals
 }
 
 type queue = wake.Queue[reconcile.Request]
 
 // Config is what the controller works with.
 type Config struct {
-	Registry *join.Registry
-	Exchange *delivery.Exchange
-	Ledger   *scheduler.Ledger
-	Homes    *home.Homes
-	Events   *eventlog.Recorder
+	Workspaces cached.Workspaces
+	Registry   *join.Registry
+	Exchange   *delivery.Exchange
+	Ledger     *scheduler.Ledger
+	Homes      *home.Homes
+	Events     *eventlog.Recorder
 }
 
 // Setup adds the MemberCluster controller.
-func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
+func Setup(mgr manager.Manager, config Config) error {
 	exchange, ledger := config.Exchange, config.Ledger
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, IndexWorkspacesByMember, placedOn); err != nil {
-		return fmt.Errorf("indexing workspaces by member: %w", err)
-	}
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: config.Events,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: config.Events, workspaces: config.Workspaces,
 		registry: config.Registry, homes: config.Homes, exchange: exchange, ledger: ledger,
 	}
 	recount := func(ws client.Object, q queue) {
-		for _, name := range placedOn(ws) {
+		for _, name := range cached.MembersOf(ws) {
 			r.recounts.add(q, name)
 		}
 	}
@@ -129,16 +121,6 @@ func (r *reconciler) storesOn(ctx context.Context, cluster *berth.MemberCluster)
 	return names, nil
 }
 
-func placedOn(object client.Object) []string {
-	var members []string
-	if ws, ok := object.(*berth.Workspace); ok {
-		for _, placement := range ws.Status.Placements {
-			members = append(members, placement.Cluster)
-		}
-	}
-	return members
-}
-
 func (r *reconciler) boundBy(_ context.Context, secret client.Object) []reconcile.Request {
 	if name, isBinding := r.registry.MemberOf(secret); isBinding {
 		return []reconcile.Request{request(name)}
@@ -173,10 +155,7 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 	if err := r.ledger.Restore(ctx, r.client); err != nil {
 		return err
 	}
-	var placed berth.WorkspaceList
-	if err := r.client.List(ctx, &placed, WorkspacesOn(cluster.Name), client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing workspaces: %w", err)
-	}
+	placed := r.workspaces.On(cluster.Name)
 	stores, err := r.storesOn(ctx, cluster)
 	if err != nil {
 		return err
@@ -186,15 +165,15 @@ func (r *reconciler) reconcile(ctx context.Context, cluster *berth.MemberCluster
 		if err := operator.SetFinalizer(ctx, r.client, cluster, berth.FinalizerMember, true); err != nil {
 			return err
 		}
-	} else if len(placed.Items)+len(stores) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
+	} else if len(placed)+len(stores) == 0 || cluster.Annotations[berth.AnnotationAbandon] == "true" {
 		return r.release(ctx, cluster)
 	}
-	orphans := unknownCopies(placed.Items, r.exchange.Reports(cluster.Name, link.KindWorkspace))
+	orphans := unknownCopies(placed, r.exchange.Reports(cluster.Name, link.KindWorkspace))
 	return errors.Join(r.removeOrphans(ctx, cluster, orphans), r.writeStatus(ctx, cluster, nextStatus(cluster, facts{
 		clusterID: binding.ClusterID,
 		health:    r.exchange.Health(cluster.Name),
 		capacity:  r.ledger.Capacity(cluster.Name),
-		placed:    placed.Items,
+		placed:    placed,
 		stores:    stores,
 		orphans:   orphans,
 		now:       metav1.Now(),

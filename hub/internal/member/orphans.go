@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
 )
@@ -23,7 +24,7 @@ const (
 )
 
 // unknownCopies returns, in order, the reports that no workspace on the member accounts for.
-func unknownCopies(placed []berth.Workspace, held []*link.Report) (unknown []*link.Report) {
+func unknownCopies(placed []*berth.Workspace, held []*link.Report) (unknown []*link.Report) {
 	known := make(sets.Set[string], len(placed))
 	for i := range placed {
 		known.Insert(placed[i].Status.ID)
@@ -124,7 +125,7 @@ func (r *reconciler) claimant(ctx context.Context, copied *link.Report) (*berth.
 // orderRemoval returns nil while a workspace has the copy, or may be about to adopt it.
 func (r *reconciler) orderRemoval(ctx context.Context, member string, copied *link.Report, erase bool) (*link.Item, error) {
 	ws, err := r.claimant(ctx, copied)
-	if err != nil || (ws != nil && (ws.Status.ID == "" || slices.Contains(placedOn(ws), member))) {
+	if err != nil || (ws != nil && (ws.Status.ID == "" || slices.Contains(cached.MembersOf(ws), member))) {
 		return nil, err
 	}
 	order, err := link.NewItem(copied.Key, copied.Epoch, nil, link.WorkspaceOrder{Retain: !erase})

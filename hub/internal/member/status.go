@@ -17,7 +17,7 @@ type facts struct {
 	clusterID string
 	health    delivery.Health
 	capacity  scheduler.Capacity
-	placed    []berth.Workspace
+	placed    []*berth.Workspace
 	stores    []string
 	orphans   []*link.Report
 	now       metav1.Time

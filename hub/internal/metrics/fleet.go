@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/home"
 )
@@ -24,9 +25,10 @@ const maxExtendedResources = 8
 
 // Fleet is read from the cache at each scrape.
 type Fleet struct {
-	Cache    client.Reader
-	Elected  <-chan struct{}
-	Exchange *delivery.Exchange
+	Workspaces cached.Workspaces
+	Cache      client.Reader
+	Elected    <-chan struct{}
+	Exchange   *delivery.Exchange
 	// CAExpiry returns the end of the hub's CA certificate.
 	CAExpiry func() time.Time
 }
@@ -66,26 +68,26 @@ func (f Fleet) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("berth_hub_ca_expiry_timestamp_seconds", "When the certificate of the hub's CA ends.", float64(f.CAExpiry().Unix()))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	var workspaces berth.WorkspaceList
 	var members berth.MemberClusterList
-	if f.Cache.List(ctx, &workspaces, client.UnsafeDisableDeepCopy) != nil || f.Cache.List(ctx, &members, client.UnsafeDisableDeepCopy) != nil {
+	if f.Cache.List(ctx, &members, client.UnsafeDisableDeepCopy) != nil {
 		return
 	}
-	out.states(workspaces.Items)
-	out.snapshots(workspaces.Items, time.Now())
+	workspaces := f.Workspaces.All()
+	out.states(workspaces)
+	out.snapshots(workspaces, time.Now())
 	for i := range members.Items {
 		out.member(&members.Items[i], f.Exchange.SinceHeard(members.Items[i].Name))
 	}
 }
 
-func (s scrape) states(workspaces []berth.Workspace) {
+func (s scrape) states(workspaces []*berth.Workspace) {
 	counts := map[berth.WorkspaceState]float64{
 		berth.WorkspacePending: 0, berth.WorkspaceRunning: 0, berth.WorkspacePaused: 0, berth.WorkspaceMoving: 0,
 		berth.WorkspaceTerminating: 0, berth.WorkspaceError: 0, berth.WorkspaceUnknown: 0,
 	}
 	queued := map[string]float64{berth.ReasonNoMemberFits: 0, berth.ReasonOverQuota: 0}
-	for i := range workspaces {
-		status := &workspaces[i].Status
+	for _, ws := range workspaces {
+		status := &ws.Status
 		state := cmp.Or(status.State, berth.WorkspacePending)
 		if _, known := counts[state]; !known { // members report states, and must not mint labels
 			state = berth.WorkspaceUnknown
@@ -112,11 +114,10 @@ func queuedFor(status *berth.WorkspaceStatus) string {
 }
 
 // snapshots counts only homes with overdue changes: an old snapshot of one that has not changed is no worry.
-func (s scrape) snapshots(workspaces []berth.Workspace, now time.Time) {
+func (s scrape) snapshots(workspaces []*berth.Workspace, now time.Time) {
 	var overdue float64
 	var oldest time.Duration
-	for i := range workspaces {
-		ws := &workspaces[i]
+	for _, ws := range workspaces {
 		if !home.Overdue(ws) {
 			continue
 		}

@@ -80,15 +80,15 @@ func TestResourceHoursAddUpWithBoundedLabels(t *testing.T) {
 }
 
 func TestOnlyHomesWithOverdueChangesCount(t *testing.T) {
-	home := func(saved metav1.ConditionStatus, reason string, takenAt int64) berth.Workspace {
-		return berth.Workspace{Status: berth.WorkspaceStatus{
+	home := func(saved metav1.ConditionStatus, reason string, takenAt int64) *berth.Workspace {
+		return &berth.Workspace{Status: berth.WorkspaceStatus{
 			Conditions: []metav1.Condition{{Type: berth.ConditionSaved, Status: saved, Reason: reason}},
 			Snapshots:  berth.SnapshotsStatus{Head: &berth.Snapshot{Time: metav1.Unix(takenAt, 0)}},
 		}}
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		scrape(out).snapshots([]berth.Workspace{
+		scrape(out).snapshots([]*berth.Workspace{
 			home("True", berth.ReasonSaved, 0), home("False", berth.ReasonNoSnapshot, 0),
 			home("False", berth.ReasonSnapshotStale, 400), home("False", berth.ReasonTransferFailed, 900),
 		}, time.Unix(1000, 0))

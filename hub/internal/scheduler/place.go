@@ -108,6 +108,7 @@ func (l *Ledger) answer(q query, called *call) spot {
 func (l *Ledger) reserve(w Workspace, member string, room share) Decision {
 	l.enrol(w)
 	l.editTenant(member, w.ID, func(t *tenant) { t.reserved = room })
+	l.account(member).summary() // the next decision needs it, and the search has just brought its nodes into the CPU's cache
 	return Decision{Cluster: member, Node: room.node, NodePool: room.pool, Reserved: room.amounts.list()}
 }
 

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
@@ -38,14 +39,15 @@ const (
 )
 
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	homes    *home.Homes
-	events   *eventlog.Recorder
-	origins  origin.Layout
-	exchange *delivery.Exchange
-	ledger   *scheduler.Ledger
-	idle     *idle.Monitor
+	client     client.Client
+	live       client.Reader
+	workspaces cached.Workspaces
+	homes      *home.Homes
+	events     *eventlog.Recorder
+	origins    origin.Layout
+	exchange   *delivery.Exchange
+	ledger     *scheduler.Ledger
+	idle       *idle.Monitor
 
 	roster *roster
 	// fleetChanged rings after the roster is outdated.

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,13 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/hub/internal/cached"
 	"github.com/berth-project/berth/hub/internal/delivery"
 	"github.com/berth-project/berth/hub/internal/dependency"
 	"github.com/berth-project/berth/hub/internal/eventlog"
 	"github.com/berth-project/berth/hub/internal/gateway/origin"
 	"github.com/berth-project/berth/hub/internal/home"
 	"github.com/berth-project/berth/hub/internal/idle"
-	"github.com/berth-project/berth/hub/internal/member"
 	"github.com/berth-project/berth/hub/internal/metrics"
 	"github.com/berth-project/berth/hub/internal/scheduler"
 	"github.com/berth-project/berth/hub/internal/wake"
@@ -33,34 +32,26 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-const (
-	indexByKind = "workspace.kind"
-	workers     = 16
-)
+const workers = 16
 
 // Config is what the controller works with.
 type Config struct {
-	Origins  origin.Layout
-	Exchange *delivery.Exchange
-	Ledger   *scheduler.Ledger
-	Idle     *idle.Monitor
-	Homes    *home.Homes
-	Events   *eventlog.Recorder
-	Registry prometheus.Registerer
+	Workspaces cached.Workspaces
+	Origins    origin.Layout
+	Exchange   *delivery.Exchange
+	Ledger     *scheduler.Ledger
+	Idle       *idle.Monitor
+	Homes      *home.Homes
+	Events     *eventlog.Recorder
+	Registry   prometheus.Registerer
 }
 
-// Setup adds the Workspace controller. It needs the indexes of packages member and operation.
-func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, error) {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &berth.Workspace{}, indexByKind, func(object client.Object) []string {
-		ws, _ := object.(*berth.Workspace)
-		return []string{string(ws.Spec.Kind)}
-	})
-	if err != nil {
-		return nil, fmt.Errorf("indexing workspaces by kind: %w", err)
-	}
+// Setup adds the Workspace controller. It needs the index of package operation.
+func Setup(mgr manager.Manager, config Config) (Explainer, error) {
 	r := &reconciler{
 		client:       mgr.GetClient(),
 		live:         mgr.GetAPIReader(),
+		workspaces:   config.Workspaces,
 		homes:        config.Homes,
 		events:       config.Events,
 		origins:      config.Origins,
@@ -91,8 +82,8 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) (Explainer, 
 	specOrLabels := builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}), wake.NotAtStart())
 	return r.explain, builder.ControllerManagedBy(mgr).
 		For(&berth.Workspace{}, builder.WithPredicates(notOwnWrite)).
-		Watches(&berth.WorkspaceKind{}, r.enqueueIndexed(indexByKind), specOrLabels).
-		Watches(&berth.MemberCluster{}, r.enqueueIndexed(member.IndexWorkspacesByMember), specOrLabels).
+		Watches(&berth.WorkspaceKind{}, enqueueAll(r.workspaces.OfKind), specOrLabels).
+		Watches(&berth.MemberCluster{}, enqueueAll(r.workspaces.On), specOrLabels).
 		Watches(&berth.WorkspaceOperation{}, handler.EnqueueRequestsFromMapFunc(operated)).
 		Watches(&berth.WorkspaceQuota{}, handler.EnqueueRequestsFromMapFunc(r.limitedBy), specOrLabels).
 		Watches(&berth.MemberCluster{}, onFleetChange, builder.WithPredicates(predicate.Funcs{UpdateFunc: changesRoster})).
@@ -114,11 +105,9 @@ func (r *reconciler) subscribe(ctx context.Context, queue wake.Queue[reconcile.R
 	r.exchange.Subscribe(link.KindClaim, func(string, link.Key) { r.callWaiting() })
 	r.exchange.SubscribeHealth(func(name string) {
 		r.noteFleetChange()
-		go func() { // the cache blocks until it has synced
-			for _, request := range r.indexed(ctx, member.IndexWorkspacesByMember, name) {
-				queue.Add(request)
-			}
-		}()
+		for _, request := range requestsFor(r.workspaces.On(name)) {
+			queue.Add(request)
+		}
 	})
 	onChange := func(_ string, change scheduler.Change) {
 		if change == scheduler.RoomMayBeFree {
@@ -144,26 +133,21 @@ func (r *reconciler) noteFleetChange() {
 	r.callWaiting()
 }
 
-func (r *reconciler) limitedBy(ctx context.Context, quota client.Object) []reconcile.Request {
-	return r.listed(ctx, client.InNamespace(quota.GetNamespace()))
+func (r *reconciler) limitedBy(_ context.Context, quota client.Object) []reconcile.Request {
+	return requestsFor(r.workspaces.In(quota.GetNamespace()))
 }
 
-func (r *reconciler) enqueueIndexed(index string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
-		return r.indexed(ctx, index, object.GetName())
+// enqueueAll wakes the workspaces that find returns for an object's name.
+func enqueueAll(find func(name string) []*berth.Workspace) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		return requestsFor(find(object.GetName()))
 	})
 }
 
-func (r *reconciler) indexed(ctx context.Context, index, value string) []reconcile.Request {
-	return r.listed(ctx, client.MatchingFields{index: value})
-}
-
-func (r *reconciler) listed(ctx context.Context, which client.ListOption) []reconcile.Request {
-	var workspaces berth.WorkspaceList
-	_ = r.client.List(ctx, &workspaces, which, client.UnsafeDisableDeepCopy) // fails only at shutdown
-	requests := make([]reconcile.Request, len(workspaces.Items))
-	for i := range workspaces.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&workspaces.Items[i])
+func requestsFor(workspaces []*berth.Workspace) []reconcile.Request {
+	requests := make([]reconcile.Request, len(workspaces))
+	for i, ws := range workspaces {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(ws)
 	}
 	return requests
 }
