@@ -48,11 +48,21 @@ type ReportBody interface {
 
 // Decode reads the body of an item or a report.
 func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body, error) {
-	body, err := operator.DecodeUntrusted[Body](encoded, unmarshal)
-	if err != nil {
-		return body, fmt.Errorf("decoding %s: %w", key, err)
+	var body Body
+	err := DecodeInto(key, encoded, &body)
+	return body, err
+}
+
+// DecodeInto is Decode for a body that exists. What the encoding leaves out stays, also in its maps.
+func DecodeInto[Body ItemBody | ReportBody](key Key, encoded json.RawMessage, body *Body) error {
+	err := operator.RefuseHugeNumbers[Body](encoded, unmarshal)
+	if err == nil {
+		err = unmarshal(encoded, body)
 	}
-	return body, nil
+	if err != nil {
+		return fmt.Errorf("decoding %s: %w", key, err)
+	}
+	return nil
 }
 
 // WithBody gives a report its body, and returns it.

@@ -2,18 +2,24 @@ package operator
 
 import "fmt"
 
-// DecodeUntrusted decodes JSON from a user or a member. It refuses a quantity such as 1e99999999, which
-// takes minutes to parse or compare. Text that only looks like one, such as a commit's hash, is fine.
-func DecodeUntrusted[T any](data []byte, unmarshal func([]byte, any) error) (T, error) {
-	var trial, value T
+// DecodeUntrusted decodes JSON from a user or a member, after [RefuseHugeNumbers].
+func DecodeUntrusted[T any](data []byte, unmarshal func([]byte, any) error) (value T, err error) {
+	if err = RefuseHugeNumbers[T](data, unmarshal); err == nil {
+		err = unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// RefuseHugeNumbers fails for JSON that would give a T a quantity such as 1e99999999, which takes minutes
+// to parse or compare. Text that only looks like one, such as a commit's hash, is fine.
+func RefuseHugeNumbers[T any](data []byte, unmarshal func([]byte, any) error) error {
 	// With each such number spoiled, the data still decodes unless one of them is read as a number.
 	if spoiled := spoilHugeNumbers(data); spoiled != nil {
-		if err := unmarshal(spoiled, &trial); err != nil {
-			return value, fmt.Errorf("a number may have at most %d digits, and its exponent %d: %w", maxDigits, maxExponentDigits, err)
+		if err := unmarshal(spoiled, new(T)); err != nil {
+			return fmt.Errorf("a number may have at most %d digits, and its exponent %d: %w", maxDigits, maxExponentDigits, err)
 		}
 	}
-	err := unmarshal(data, &value)
-	return value, err
+	return nil
 }
 
 const (

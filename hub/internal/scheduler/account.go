@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"runtime"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ type account struct {
 	version *uint64
 
 	nodes map[string]*node
+	// listed has the same nodes, for a quick walk.
+	listed []*node
 	// tenants are workspaces by id, and awaiting are the shares of those whose node is yet to be added.
 	tenants  map[string]tenant
 	awaiting map[string]share
@@ -75,14 +78,29 @@ func (a *account) editNode(name string, change func(*node)) {
 	n := a.nodes[name]
 	if n == nil {
 		n = &node{name: name}
-		a.nodes[name] = n
+		a.nodes[name], a.listed = n, append(a.listed, n)
 	}
 	*a.version++
 	change(n)
 	n.balance()
 	if a.sums = nil; !n.reported && len(n.disks)+len(n.charged) == 0 {
 		delete(a.nodes, name)
+		a.listed = slices.DeleteFunc(a.listed, func(other *node) bool { return other == n })
 	}
+}
+
+// prefetch touches all nodes' figures, so that the CPU waits for them side by side. In a large fleet none
+// is in its cache, and to wait for each in turn would take half of a decision's time.
+func (a *account) prefetch() {
+	var sum int64
+	for _, n := range a.listed {
+		for _, figures := range [...]amounts{n.free, n.allocatable} {
+			if len(figures) > 0 {
+				sum += figures[0].value + figures[len(figures)-1].value
+			}
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // setNode takes in a report, or with nil its absence.
@@ -141,7 +159,7 @@ func (a *account) summary() *summary {
 		return a.sums
 	}
 	a.sums = &summary{}
-	for _, n := range a.nodes {
+	for _, n := range a.listed {
 		if n.usable {
 			a.sums.nodes++
 			a.sums.offered = fold(a.sums.offered, n.offered(), func(sum, offered int64) int64 { return sum + offered })

@@ -117,14 +117,17 @@ func combine(a, b amounts, with func(x, y int64) int64) amounts {
 	return result
 }
 
-// fold is combine for a running total that nothing else refers to yet. It changes that in place if it
-// has the same resources as the other, which is the rule among nodes.
+// fold is combine for a running total that nothing else refers to yet, and that an absent resource leaves
+// as it is. It works in place if the total has all of the other's resources, which is the rule among nodes,
+// and then keeps zeros.
 func fold(total, next amounts, with func(total, next int64) int64) amounts {
-	if !slices.EqualFunc(total, next, func(x, y amount) bool { return x.name == y.name }) {
-		return combine(total, next, with)
-	}
-	for i := range total {
-		total[i].value = with(total[i].value, next[i].value)
+	for i := 0; len(next) > 0; i++ {
+		if i == len(total) {
+			return combine(total, next, with)
+		}
+		if total[i].name == next[0].name {
+			total[i].value, next = with(total[i].value, next[0].value), next[1:]
+		}
 	}
 	return total
 }

@@ -98,7 +98,8 @@ func (n *need) within(candidate *node, selector *corev1.NodeSelector) bool {
 // nodes yields each of the member's nodes, present or coming, with the room that is free on it.
 func (s site) nodes(f forecast) func(yield func(*node, amounts) bool) {
 	return func(yield func(*node, amounts) bool) {
-		for _, n := range s.account.nodes {
+		s.account.prefetch()
+		for _, n := range s.account.listed {
 			free := n.free
 			if claimed := f.claimed[n]; claimed != nil {
 				free = free.minus(claimed)

@@ -33,7 +33,7 @@ type node struct {
 // label is stored once, however many nodes have it.
 type label struct{ key, value string }
 
-// describe takes in a report, or with nil its absence.
+// describe takes in a report, or with nil its absence. It keeps none of its maps, and leaves free to balance.
 func (n *node) describe(facts *link.NodeFacts) {
 	if n.reported = facts != nil; facts == nil {
 		facts = &link.NodeFacts{}
@@ -48,14 +48,16 @@ func (n *node) describe(facts *link.NodeFacts) {
 			n.labels = append(n.labels, unique.Make(label{key, value}))
 		}
 	}
-	n.balance()
 }
 
 func (n *node) isOwnName(l label) bool {
 	return n.selfNamed && l == label{corev1.LabelHostname, n.name}
 }
 
-func (n *node) balance() { n.free = n.offered().minus(n.others).minus(n.charged) }
+func (n *node) balance() {
+	less := func(free, taken int64) int64 { return free - taken }
+	n.free = fold(fold(slices.Clone(n.offered()), n.others, less), n.charged, less)
+}
 
 func (n *node) offered() amounts {
 	if len(n.disks) == 0 {

@@ -30,7 +30,7 @@ func (a *account) forecast(pools []berth.NodePool) (f forecast) {
 	}
 	f.claimed = map[*node]amounts{}
 	present := make([][]*node, len(pools))
-	for _, n := range a.nodes {
+	for _, n := range a.listed {
 		if i := slices.IndexFunc(pools, func(pool berth.NodePool) bool { return n.hasLabels(pool.Labels) }); i >= 0 && n.reported {
 			present[i] = append(present[i], n)
 		}
@@ -79,7 +79,7 @@ func blankNode(pool *berth.NodePool) node {
 	blank.describe(&link.NodeFacts{Usable: true, Labels: pool.Labels, Taints: pool.Taints, Allocatable: pool.Allocatable})
 	if _, limited := pool.Allocatable[corev1.ResourcePods]; !limited {
 		blank.allocatable = blank.allocatable.plus(single(corev1.ResourcePods, defaultPods))
-		blank.balance()
 	}
+	blank.balance()
 	return blank
 }

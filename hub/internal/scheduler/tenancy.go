@@ -71,8 +71,10 @@ func (l *Ledger) editTenancy(id string, change func(*tenancy)) {
 	if t.usage = nil; t.Key.Name != "" {
 		t.usage = counted(room).plus(single(corev1.ResourceStorage, t.Storage))
 	}
-	l.used.subtract(&before.Workspace, before.usage)
-	l.used.add(&t.Workspace, t.usage)
+	if before.Key != t.Key || before.Owner != t.Owner || !slices.Equal(before.usage, t.usage) {
+		l.used.subtract(&before.Workspace, before.usage)
+		l.used.add(&t.Workspace, t.usage)
+	}
 	l.trackYielding(t, reserves)
 	if t.Key.Name == "" && len(t.members) == 0 {
 		delete(l.workspaces, id)
