@@ -34,7 +34,7 @@ type rig struct {
 func newRig() *rig {
 	r := &rig{Exchange: New(grace, prometheus.NewRegistry(), logr.Discard())}
 	r.Admit("east", Identity{PublicKey: "key", ClusterID: "cluster"})
-	r.line = &line{member: "east", writer: link.NewWriter(discard{}, ""), stop: func() {}}
+	r.line = &line{member: "east", writer: link.NewWriter(discard{}, ""), stop: func() {}, startSender: func() {}}
 	r.members["east"].line = r.line
 	return r
 }

@@ -20,8 +20,6 @@ type peer struct {
 	// wantedBy maps a key to those of the orders that use it.
 	wantedBy map[link.Key]sets.Set[link.Key]
 	held     *mirror
-	// work tells the member's sender to look again.
-	work chan struct{}
 
 	identity  Identity
 	health    Health
@@ -53,7 +51,6 @@ func newPeer(name string) *peer {
 		wantedBy:  map[link.Key]sets.Set[link.Key]{},
 		held:      newMirror(),
 		lastHeard: time.Now(),
-		work:      make(chan struct{}, 1),
 	}
 }
 
@@ -132,10 +129,11 @@ func (p *peer) reconsider(key link.Key) {
 	p.poke()
 }
 
+// poke starts the member's sender, unless it is running.
 func (p *peer) poke() {
-	select {
-	case p.work <- struct{}{}:
-	default:
+	if l := p.line; l != nil && !l.sending && len(p.unsettled) > 0 {
+		l.sending = true
+		l.startSender()
 	}
 }
 

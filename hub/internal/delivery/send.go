@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"context"
 	"time"
 
 	"github.com/berth-project/berth/pkg/link"
@@ -29,25 +28,34 @@ type parcel struct {
 	bytes   int
 }
 
-func (x *Exchange) send(ctx context.Context, l *line, work <-chan struct{}) {
-	for seq := uint64(1); ctx.Err() == nil; seq++ {
-		x.mu.Lock()
-		next, wait := x.peer(l.member).due(l, time.Now())
-		x.mu.Unlock()
-		if len(next.items) == 0 {
-			select {
-			case <-work:
-			case <-time.After(wait):
-			case <-ctx.Done():
-			}
-			continue
-		}
+func (x *Exchange) send(l *line) {
+	for next := x.nextParcel(l); len(next.items) > 0; next = x.nextParcel(l) {
 		began := time.Now()
-		outcomes := l.deliver(seq, next)
+		l.sent++
+		outcomes := l.deliver(l.sent, next)
 		x.metrics.roundTrips.Observe(time.Since(began).Seconds())
 		x.metrics.items.Add(float64(len(next.items)))
 		x.change(l.member, func(p *peer) []link.Key { return p.settle(next.orders, outcomes) })
 	}
+}
+
+// nextParcel returns an empty one if the sender is to end. Another starts when an order falls due.
+func (x *Exchange) nextParcel(l *line) parcel {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.peer(l.member)
+	next, wait := p.due(l, time.Now())
+	if l.retry != nil {
+		l.retry.Stop()
+	}
+	if l.sending = len(next.items) > 0; !l.sending && p.line == l && len(p.unsettled) > 0 {
+		l.retry = time.AfterFunc(wait, func() {
+			x.mu.Lock()
+			defer x.mu.Unlock()
+			p.poke()
+		})
+	}
+	return next
 }
 
 // due picks the orders to send now. If there are none, it says how long until there may be.

@@ -24,13 +24,19 @@ type Conn interface {
 	Subscribe(subject string, handler nats.MsgHandler) (*nats.Subscription, error)
 }
 
-// line is the pair of goroutines that talk to one identity of a member.
+// line talks to one identity of a member. Its receiver always runs, and its sender while something is due.
 type line struct {
 	member   string
 	writer   *link.Writer
 	inbox    chan *nats.Msg
 	receipts chan link.Message
 	stop     context.CancelFunc
+
+	// The Exchange's lock guards sending. Only the sender touches sent and retry.
+	startSender func()
+	sending     bool
+	sent        uint64
+	retry       *time.Timer
 }
 
 // Serve talks to members until the context ends. Only the leader calls it.
@@ -78,9 +84,9 @@ func (x *Exchange) route(ctx context.Context, conn Conn, part *nats.Msg, lines *
 			receipts: make(chan link.Message, 4),
 			stop:     stop,
 		}
+		l.startSender = func() { lines.Go(func() { x.send(l) }) }
 		p.line = l
 		lines.Go(func() { x.receive(lineCtx, l) })
-		lines.Go(func() { x.send(lineCtx, l, p.work) })
 	}
 	select {
 	case p.line.inbox <- part:

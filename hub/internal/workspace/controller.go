@@ -66,7 +66,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	var ws berth.Workspace
-	err := r.client.Get(ctx, req.NamespacedName, &ws)
+	err := r.client.Get(ctx, req.NamespacedName, &ws, client.UnsafeDisableDeepCopy)
 	if err == nil && r.commitments.isBehind(&ws) {
 		// Orders that followed from an older status would take back a step of a move.
 		ws = berth.Workspace{}
@@ -79,7 +79,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	again, err := r.reconcile(ctx, &ws)
+	if r.onlyAwaitsMember(ctx, &ws) {
+		r.commitments.note(newPlan(&ws))
+		return reconcile.Result{}, nil
+	}
+	again, err := r.reconcile(ctx, ws.DeepCopy())
 	if err != nil {
 		r.ledger.Recall(req.NamespacedName)
 	}
@@ -100,9 +104,6 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 	p.origins = r.origins
 	recorded := *p
 	r.commitments.note(&recorded)
-	if r.onlyAwaitsMember(ctx, ws) {
-		return 0, nil
-	}
 	// Entering before planning means that room freed meanwhile is not missed.
 	r.waiting.enter(client.ObjectKeyFromObject(ws))
 	if err = r.plan(ctx, p); err == nil && p.finished {
@@ -129,7 +130,7 @@ func (r *reconciler) reconcile(ctx context.Context, ws *berth.Workspace) (again 
 func (r *reconciler) onlyAwaitsMember(ctx context.Context, ws *berth.Workspace) bool {
 	status := &ws.Status
 	if status.State != berth.WorkspaceRunning || status.ObservedGeneration != ws.Generation || len(status.Placements) != 1 ||
-		ws.Spec.Storage.Async() || !ws.DeletionTimestamp.IsZero() {
+		ws.Spec.Storage.Async() || !ws.DeletionTimestamp.IsZero() || !slices.Contains(ws.Finalizers, berth.FinalizerWorkspace) {
 		return false
 	}
 	cluster, link, _ := r.member(ctx, status.Placements[0].Cluster) // the full pass reports an error
