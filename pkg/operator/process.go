@@ -51,7 +51,7 @@ func Main(run func(ctx context.Context, process Process) error) {
 	}
 	if err == nil {
 		process.Log.Info("Starting", "version", BuildVersion())
-		go trimHeapAtRest(ctx)
+		go paceCollections(ctx)
 		err = run(ctx, process)
 	}
 	if err != nil {
