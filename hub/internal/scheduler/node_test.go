@@ -21,3 +21,22 @@ func TestANodeHasExactlyItsReportedLabels(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeTakesNothingFromTheReportBeforeIt(t *testing.T) {
+	ledger := NewLedger()
+	observe := func(name, body string) *node {
+		key := link.Key{Kind: link.KindNode, Name: name}
+		ledger.observe("east", key, &link.Report{Key: key, Body: []byte(body)})
+		return ledger.account("east").nodes[name]
+	}
+	const full = `{"usable":true,"labels":{"zone":"a"},"taints":[{"key":"first"}],"allocatable":{"cpu":"4"},"others":{"cpu":"1"}}`
+	first, bare := observe("first", full), observe("bare", `{}`)
+	if bare.usable || len(bare.labels)+len(bare.taints)+len(bare.allocatable)+len(bare.others) > 0 {
+		t.Errorf("a bare node is %+v", bare)
+	}
+	observe("again", full)
+	observe("last", `{"labels":{"zone":"b"},"taints":[{"key":"last"}],"allocatable":{"cpu":"8"}}`)
+	if !first.hasLabels(map[string]string{"zone": "a"}) || first.taints[0].Key != "first" || first.free.of(corev1.ResourceCPU) != 3000 {
+		t.Errorf("the first node has become %+v", first)
+	}
+}
