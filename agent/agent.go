@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"sync/atomic"
@@ -17,10 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -38,7 +35,6 @@ import (
 	"github.com/berth-project/berth/agent/internal/storagepod"
 	"github.com/berth-project/berth/agent/internal/uplink"
 	"github.com/berth-project/berth/agent/internal/workspace"
-	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
 	"github.com/berth-project/berth/pkg/operator"
 	"github.com/berth-project/berth/pkg/tunnel"
@@ -184,15 +180,6 @@ func (o Options) route() (link.Route, error) {
 	}
 	_, err = route.Transport("") // to refuse a bad CA bundle now
 	return route, err
-}
-
-func cacheOptions() cache.Options {
-	delivered := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{berth.LabelManaged: "true"})}
-	byObject := map[client.Object]cache.ByObject{&corev1.Secret{}: delivered, &corev1.ConfigMap{}: delivered}
-	maps.Copy(byObject, inventory.CacheOptions())
-	maps.Copy(byObject, workspace.CacheOptions())
-	maps.Copy(byObject, localpv.CacheOptions())
-	return cache.Options{ByObject: byObject, DefaultTransform: cache.TransformStripManagedFields()}
 }
 
 // kinds is the table of everything that crosses the link.

@@ -1,27 +1,19 @@
 package hub
 
 import (
-	"maps"
 	"slices"
-	"sync"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
-// maxSharedRequests is more than the sizes that a fleet's kinds are likely to have.
-const maxSharedRequests = 64
-
 // compactor makes objects small on their way into the cache, where nothing changes them again.
-type compactor struct {
-	mu       sync.Mutex
-	requests []corev1.ResourceList
-}
+type compactor struct{ operator.SharedResources }
 
 // compact drops what the hub never reads. Of a Secret, kubectl's annotation would hold the very data.
 func (c *compactor) compact(cached any) (any, error) {
@@ -52,7 +44,7 @@ func (c *compactor) shareWithOthers(ws *berth.Workspace) {
 	for i := range status.Placements {
 		placement := &status.Placements[i]
 		share(&placement.Cluster, &placement.Policy)
-		placement.Reserved = c.shared(placement.Reserved)
+		c.Share(&placement.Reserved)
 	}
 }
 
@@ -61,22 +53,4 @@ func share(texts ...*string) {
 	for _, text := range texts {
 		*text = unique.Make(*text).Value()
 	}
-}
-
-func (c *compactor) shared(requests corev1.ResourceList) corev1.ResourceList {
-	if len(requests) == 0 {
-		return requests
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, known := range c.requests {
-		if maps.EqualFunc(known, requests, func(a, b resource.Quantity) bool { return a == b }) {
-			return known
-		}
-	}
-	if len(c.requests) == maxSharedRequests {
-		c.requests = nil
-	}
-	c.requests = append(c.requests, requests)
-	return requests
 }

@@ -14,7 +14,7 @@ import (
 
 func TestCompactingChangesNothingThatAWorkspaceSays(t *testing.T) {
 	var c compactor
-	for i := range 4 * maxSharedRequests {
+	for i := range 256 {
 		ws := &berth.Workspace{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "research", Name: fmt.Sprint("w", i), Finalizers: []string{berth.FinalizerWorkspace}},
 			Status: berth.WorkspaceStatus{
@@ -29,8 +29,8 @@ func TestCompactingChangesNothingThatAWorkspaceSays(t *testing.T) {
 		if _, err := c.compact(ws); err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(want, ws); diff != "" || len(c.requests) > maxSharedRequests {
-			t.Fatalf("with %d shared requests (-want +got):\n%s", len(c.requests), diff)
+		if diff := cmp.Diff(want, ws); diff != "" {
+			t.Fatalf("(-want +got):\n%s", diff)
 		}
 	}
 }

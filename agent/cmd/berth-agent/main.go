@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"os"
+	"runtime/debug"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/berth-project/berth/agent/internal/home"
 	"github.com/berth-project/berth/pkg/operator"
 )
+
+// gcPercent gives up a little CPU time for memory, since an agent is a guest in its cluster.
+const gcPercent = 75
 
 // helpers are the other programs in this binary, by their first argument. Each has flags of its own.
 var helpers = map[string]func(args []string){
@@ -45,6 +49,9 @@ func main() {
 	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
 		helpers[os.Args[1]](os.Args[2:])
 		return
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	options := agent.Options{Proxy: httpproxy.FromEnvironment().ProxyFunc()}
 	options.AddFlags(flag.CommandLine)

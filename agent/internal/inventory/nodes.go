@@ -17,6 +17,7 @@ import (
 	"github.com/berth-project/berth/agent/internal/uplink"
 	berth "github.com/berth-project/berth/api/v1alpha1"
 	"github.com/berth-project/berth/pkg/link"
+	"github.com/berth-project/berth/pkg/operator"
 )
 
 // indexOthersByNode finds the pods, other than workspaces, that take room on a node.
@@ -33,13 +34,16 @@ var _ uplink.Source = Nodes{}
 
 // CacheOptions strips pods and nodes to what the agent reads, since it caches all of a cluster's.
 func CacheOptions() map[client.Object]cache.ByObject {
+	strip := new(stripper).strip
 	return map[client.Object]cache.ByObject{
 		&corev1.Pod{}:  {Transform: strip},
 		&corev1.Node{}: {Transform: strip},
 	}
 }
 
-func strip(object any) (any, error) {
+type stripper struct{ operator.SharedResources }
+
+func (s *stripper) strip(object any) (any, error) {
 	switch typed := object.(type) {
 	case *corev1.Node:
 		typed.ManagedFields, typed.Annotations = nil, nil
@@ -49,6 +53,7 @@ func strip(object any) (any, error) {
 		if !isWorkspace(typed) {
 			return summarize(typed), nil
 		}
+		s.ShareIn(&typed.Spec)
 	}
 	return object, nil
 }
