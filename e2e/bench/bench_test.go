@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestWritesAreAllButReadsAndLeases(t *testing.T) {
@@ -44,5 +45,12 @@ func TestOnlyEnforcedLimitsFailTheRun(t *testing.T) {
 				t.Errorf("got %v and\n%swant the row %s", err, &table, tc.row)
 			}
 		})
+	}
+}
+
+func TestOnlyRowsInWAreDividedByTheMeanW(t *testing.T) {
+	got := figures{rowBurst: 30, rowClaimBound: 30}.inW(mean([]time.Duration{time.Millisecond, 2 * time.Millisecond}))
+	if want := (figures{rowBurst: 20, rowClaimBound: 30}); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -32,9 +32,9 @@ func measureBurst(ctx context.Context, r *rig, details io.Writer) (figures, erro
 	}
 	count := float64(b.count)
 	return figures{
-		rowBurst:       r.inW(b.took) / count,
+		rowBurst:       inMs(b.took) / count,
 		rowHubWrites:   float64(b.used.hubWrites.total()) / count,
-		rowCPU:         r.inW(b.used.cpu[partHub]+b.used.cpu[partAgents]) / count,
+		rowCPU:         inMs(b.used.cpu[partHub]+b.used.cpu[partAgents]) / count,
 		rowAgentMemory: peak,
 	}, nil
 }
@@ -103,7 +103,7 @@ func (r *rig) startAll(ctx context.Context, running *sightings, namespace string
 func (r *rig) describe(details io.Writer, b burst) {
 	fmt.Fprintf(details, "\nA burst of %d took %s.\n\nCPU time, and that per workspace:\n", b.count, b.took.Round(time.Millisecond))
 	for part, used := range b.used.cpu {
-		fmt.Fprintf(details, "  %-32s %7.2f s %6.1f W\n", partNames[part], used.Seconds(), r.inW(used)/float64(b.count))
+		fmt.Fprintf(details, "  %-32s %7.2f s %6.1f ms\n", partNames[part], used.Seconds(), inMs(used)/float64(b.count))
 	}
 	fmt.Fprintf(details, "\nWrites to the hub:\n%s", b.used.hubWrites)
 	fmt.Fprintf(details, "\nWrites to the members, the stand-in's included:\n%s", b.used.memberWrites)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,10 +45,11 @@ func (o *fleetOptions) validate() error {
 }
 
 // measureFleet fills a hub of its own with simulated members and workspaces, watches it at rest, and restarts it.
-func measureFleet(ctx context.Context, o options, w time.Duration, details io.Writer) (measured figures, err error) {
+func measureFleet(ctx context.Context, o options, details io.Writer) (measured figures, err error) {
+	fmt.Fprintln(os.Stderr, "Running", fleetBenchmark)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	f := &fleetRig{rig: rig{options: o, w: w, fail: fail}}
+	f := &fleetRig{rig: rig{options: o, fail: fail}}
 	defer func() { err = f.stop(err) }()
 	if err := f.start(ctx); err != nil {
 		return nil, fmt.Errorf("starting the fleet's hub: %w", errors.Join(err, context.Cause(ctx)))
@@ -77,7 +79,7 @@ func (f *fleetRig) fill(ctx context.Context, details io.Writer) (_ figures, err 
 		return nil, err
 	}
 	joined := time.Now()
-	err = inParallel(ctx, size.workspaces, func(ctx context.Context, i int) error { return f.createEphemeral(ctx, team(i/teamSize), i) })
+	err = inParallel(ctx, size.workspaces, func(ctx context.Context, i int) error { return f.createWorkspace(ctx, team(i/teamSize), i) })
 	if err := errors.Join(err, f.awaitAllRunning(ctx)); err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func (f *fleetRig) fill(ctx context.Context, details io.Writer) (_ figures, err 
 		return nil, nil
 	}
 	fmt.Fprintf(details, "Of %g placement decisions, half took at most %s, and 99%% at most %s.\n", decisions.count(), decisions.bound(0.5), decisions.bound(0.99))
-	return figures{rowDecision: f.inW(decisions.bound(0.99))}, nil
+	return figures{rowDecision: inMs(decisions.bound(0.99))}, nil
 }
 
 // awaitAllRunning goes by the hub's own count, since a watch of all workspaces would slow it down.

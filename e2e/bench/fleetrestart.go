@@ -66,7 +66,7 @@ func (f *fleetRig) restart(ctx context.Context, details io.Writer) (figures, err
 		lead.Sub(launched).Round(time.Millisecond), done.Sub(lead).Round(time.Millisecond), cpu, peak)
 	fmt.Fprintf(details, "Members opened %d sessions, repeated %d syncs, and got %d items for %d new workspaces. The hub made %d writes, and %d were not for those or for %d restarted containers.\n%s",
 		traffic.Sessions, traffic.Repeats, traffic.Items, newWorkspaces, len(f.audit.kept), len(rewrites), len(news), tally(rewrites))
-	return figures{rowRecovery: f.inW(done.Sub(lead)), rowRewrites: float64(len(rewrites))}, nil
+	return figures{rowRecovery: inMs(done.Sub(lead)), rowRewrites: float64(len(rewrites))}, nil
 }
 
 // makeNews returns the workspaces whose container it has restarted.
@@ -92,7 +92,7 @@ func (f *fleetRig) catchUp(ctx context.Context, launched time.Time, running *sig
 	if err := f.clusters.Hub.AwaitAdmission(ctx); err != nil {
 		return fmt.Errorf("waiting for the webhook: %w", err)
 	}
-	if err := inParallel(ctx, newWorkspaces, func(ctx context.Context, i int) error { return f.createEphemeral(ctx, newTeam, i) }); err != nil {
+	if err := inParallel(ctx, newWorkspaces, func(ctx context.Context, i int) error { return f.createWorkspace(ctx, newTeam, i) }); err != nil {
 		return err
 	}
 	for i := range newWorkspaces {

@@ -10,7 +10,6 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	berth "github.com/berth-project/berth/api/v1alpha1"
@@ -92,12 +91,4 @@ func (f *fleetRig) stop(failure error) error {
 		f.members.Stop()
 	}
 	return f.rig.stop(failure)
-}
-
-func (f *fleetRig) createEphemeral(ctx context.Context, namespace string, i int) error {
-	f.created.Add(1)
-	return f.clusters.Hub.Client.Create(ctx, &berth.Workspace{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: workspaceName(i)},
-		Spec:       berth.WorkspaceSpec{Kind: kindName, Storage: &berth.WorkspaceStorage{Type: berth.StorageEphemeral}},
-	})
 }

@@ -76,10 +76,9 @@ func measureLatency(ctx context.Context, r *rig, details io.Writer) (figures, er
 	}
 	fmt.Fprintln(details, "\nMedian time from the create until a workspace has its:")
 	for _, stage := range s.all() {
-		took := median(reached[stage])
-		fmt.Fprintf(details, "  %-32s %7.1f ms %5.1f W\n", stage.what, took.Seconds()*1000, r.inW(took))
+		fmt.Fprintf(details, "  %-32s %7.1f ms\n", stage.what, inMs(median(reached[stage])))
 	}
-	return figures{rowDelivery: r.inW(median(reached[s.delivered])), rowStatus: r.inW(median(up))}, nil
+	return figures{rowDelivery: inMs(median(reached[s.delivered])), rowStatus: inMs(median(up))}, nil
 }
 
 func isReady(pod *corev1.Pod) bool {

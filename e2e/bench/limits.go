@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"text/tabwriter"
+	"time"
 )
 
 // row names one figure, in the words of the printed table.
@@ -18,6 +20,8 @@ const (
 	rowCPU             row = "Our processes' CPU time in that burst, per workspace"
 	rowAgentMemory     row = "Peak memory of an agent in that burst"
 	rowScale           row = "10,000 at once, per workspace, against 1,000"
+	rowDeliveryFloor   row = "Kubernetes' share of the first row: its writes with no controller"
+	rowBurstFloor      row = "Kubernetes' share of the burst: its writes with no controller"
 	rowClaimBound      row = "A local claim, from the choice of its node to Bound, median"
 	rowUnbound         row = "Of 100 claims at once, on disks with room for just that many: not bound"
 	rowOverCommitted   row = "Disks over-committed by those claims and 10 more"
@@ -38,8 +42,21 @@ const (
 	rowRewrites        row = "Writes of that hub that nothing new called for"
 )
 
-// figures are measurements, each in the unit of its row's limit.
+const unitW = " W"
+
+// figures are measurements, each in the unit of its row's limit, except that W is known only at the end
+// of a run. Until then those rows are in milliseconds.
 type figures map[row]float64
+
+func (f figures) inW(w time.Duration) figures {
+	converted := maps.Clone(f)
+	for _, l := range limits() {
+		if ms, found := f[l.row]; found && l.unit == unitW {
+			converted[l.row] = ms / inMs(w)
+		}
+	}
+	return converted
+}
 
 type limit struct {
 	row          row
@@ -52,13 +69,15 @@ type limit struct {
 // limits gives Karmada's figures for v1.18.2 in pull mode, on two cores.
 func limits() []limit {
 	return []limit{
-		{row: rowDelivery, unit: " W", karmada: 39, max: 18, enforced: true},
-		{row: rowStatus, unit: " W", karmada: 41, max: 10, enforced: true},
-		{row: rowBurst, unit: " W", karmada: 52, max: 17, enforced: true},
+		{row: rowDelivery, unit: unitW, karmada: 39, max: 18, enforced: true},
+		{row: rowStatus, unit: unitW, karmada: 41, max: 10, enforced: true},
+		{row: rowBurst, unit: unitW, karmada: 52, max: 17, enforced: true},
 		{row: rowHubWrites, karmada: 29, max: 6, enforced: true},
-		{row: rowCPU, unit: " W", karmada: 29, max: 7, enforced: true},
+		{row: rowCPU, unit: unitW, karmada: 29, max: 7, enforced: true},
 		{row: rowAgentMemory, unit: " MiB", karmada: 99, max: 70, enforced: true},
 		{row: rowScale, unit: "x", max: 1.2, enforced: true},
+		{row: rowDeliveryFloor, unit: unitW, max: 18},
+		{row: rowBurstFloor, unit: unitW, max: 17},
 		{row: rowClaimBound, unit: " ms", max: 1000, enforced: true},
 		{row: rowUnbound, enforced: true},
 		{row: rowOverCommitted, enforced: true},
@@ -71,11 +90,11 @@ func limits() []limit {
 		{row: rowMoveOverRestart, unit: " s", max: 3},
 		{row: rowSidecarMemory, unit: " MB", max: 30, enforced: true},
 		{row: rowConsoleList, unit: " ms", max: 100, enforced: true},
-		{row: rowDecision, unit: " W", max: 3, enforced: true},
+		{row: rowDecision, unit: unitW, max: 3, enforced: true},
 		{row: rowRestMemory, unit: " MiB", max: 600, enforced: true},
 		{row: rowRestCPU, unit: "%", max: 10, enforced: true},
 		{row: rowRestWrites, enforced: true},
-		{row: rowRecovery, unit: " W", max: 7000, enforced: true},
+		{row: rowRecovery, unit: unitW, max: 7000, enforced: true},
 		{row: rowRewrites, enforced: true},
 	}
 }

@@ -55,10 +55,10 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, console, scale or fleet")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, console, scale, floor or fleet")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.StringVar(&o.profileDir, "profile", "", "a directory for profiles of Berth and the API servers: in each burst, and of the large fleet")
-	flag.IntVar(&o.unitWrites, "unit-writes", 2000, "the writes in each of the three rounds that measure W")
+	flag.IntVar(&o.unitWrites, "unit-writes", 10_000, "the writes in each sample of W")
 	flag.IntVar(&o.samples, "samples", 50, "the workspaces that are started one at a time, for the medians")
 	flag.IntVar(&o.burst, "burst", 1000, "the workspaces that are created at once")
 	flag.IntVar(&o.largeBurst, "large-burst", 10_000, "the workspaces in the burst that is compared with that one")
@@ -77,8 +77,21 @@ func main() {
 	}
 }
 
-func (o options) chosen() []benchmark {
-	return slices.DeleteFunc(benchmarks(), func(b benchmark) bool { return o.only != "" && b.name != o.only })
+// A stage has clusters of its own, and the machine to itself. It returns the figures that it got, even if it fails.
+type stage func(ctx context.Context, o options, details io.Writer) (figures, error)
+
+func (o options) stages() (stages []stage) {
+	chosen := func(name string) bool { return o.only == "" || o.only == name }
+	if shared := slices.DeleteFunc(benchmarks(), func(b benchmark) bool { return !chosen(b.name) }); len(shared) > 0 {
+		stages = append(stages, onRig(shared...))
+	}
+	if chosen(floorBenchmark) {
+		stages = append(stages, onRig(benchmark{floorBenchmark, measureFloor}))
+	}
+	if chosen(fleetBenchmark) {
+		stages = append(stages, measureFleet)
+	}
+	return stages
 }
 
 func (o options) validate() error {
@@ -88,7 +101,7 @@ func (o options) validate() error {
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
 	case slices.Min(counts) < 1 || slices.Max(counts) > maxCount:
 		return fmt.Errorf("-unit-writes, -samples, -burst, -large-burst, -transfer, -sockets, -home and -files must be from 1 to %d", maxCount)
-	case len(o.chosen()) == 0 && o.only != fleetBenchmark:
+	case len(o.stages()) == 0:
 		return fmt.Errorf("there is no benchmark %q; see -help", o.only)
 	case runtime.GOOS != "linux":
 		return errors.New("CPU time and memory are read from /proc, so this needs Linux")
@@ -107,48 +120,56 @@ func run(o options) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("the -timeout of %s has passed", o.timeout))
 	defer cancel()
 
-	fmt.Fprintln(os.Stderr, "Measuring W")
-	w, err := measureUnit(ctx, o.unitWrites)
-	if err != nil {
-		return fmt.Errorf("measuring W: %w", err)
-	}
-	measured := figures{}
-	if o.only != fleetBenchmark {
-		measured, err = measure(ctx, o, w)
-	}
-	// The fleet has a hub of its own, and the machine to itself.
-	if err == nil && (o.only == "" || o.only == fleetBenchmark) {
-		fmt.Fprintln(os.Stderr, "Running", fleetBenchmark)
-		var found figures
-		found, err = measureFleet(ctx, o, w, os.Stdout)
-		maps.Copy(measured, found)
-	}
+	measured, units, err := runStages(ctx, o)
 	if len(measured) == 0 {
 		return err
 	}
-	fmt.Printf("\nW = %.2f ms on %d cores; %d samples, a burst of %d\n\n", w.Seconds()*1000, runtime.NumCPU(), o.samples, o.burst)
+	w := mean(units)
+	fmt.Printf("\nW = %.2f ms, the mean of %v, on %d cores; %d samples, a burst of %d\n\n", inMs(w), units, runtime.NumCPU(), o.samples, o.burst)
 	due := slices.DeleteFunc(limits(), func(l limit) bool { _, found := measured[l.row]; return o.only != "" && !found })
-	return errors.Join(err, report(os.Stdout, due, measured))
+	return errors.Join(err, report(os.Stdout, due, measured.inW(w)))
 }
 
-// measure returns the figures of the benchmarks that ended well, even if a later one did not.
-func measure(ctx context.Context, o options, w time.Duration) (measured figures, err error) {
-	fmt.Fprintln(os.Stderr, "Starting the hub and its members")
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	r := &rig{options: o, w: w, fail: fail}
-	defer func() { err = r.stop(err) }()
-	if err := r.start(ctx); err != nil {
-		return nil, fmt.Errorf("starting: %w", errors.Join(err, context.Cause(ctx)))
-	}
+// runStages samples W before and after each stage, with nothing else running: the speed of a shared core
+// can halve from one minute to the next.
+func runStages(ctx context.Context, o options) (measured figures, units []time.Duration, err error) {
 	measured = figures{}
-	for _, b := range o.chosen() {
-		fmt.Fprintln(os.Stderr, "Running", b.name)
-		found, err := b.run(ctx, r, os.Stdout)
+	for stages := o.stages(); ; stages = stages[1:] {
+		fmt.Fprintln(os.Stderr, "Measuring W")
+		w, err := measureUnit(ctx, o.unitWrites)
 		if err != nil {
-			return measured, fmt.Errorf("%s: %w", b.name, errors.Join(err, context.Cause(ctx)))
+			return measured, units, fmt.Errorf("measuring W: %w", err)
 		}
-		maps.Copy(measured, found)
+		if units = append(units, w.Round(time.Microsecond)); len(stages) == 0 {
+			return measured, units, nil
+		}
+		found, err := stages[0](ctx, o, os.Stdout)
+		if maps.Copy(measured, found); err != nil {
+			return measured, units, err
+		}
 	}
-	return measured, nil
+}
+
+// onRig runs the benchmarks in turn on one hub with three members.
+func onRig(all ...benchmark) stage {
+	return func(ctx context.Context, o options, details io.Writer) (measured figures, err error) {
+		fmt.Fprintln(os.Stderr, "Starting the hub and its members")
+		ctx, fail := context.WithCancelCause(ctx)
+		defer fail(nil)
+		r := &rig{options: o, fail: fail}
+		defer func() { err = r.stop(err) }()
+		if err := r.start(ctx); err != nil {
+			return nil, fmt.Errorf("starting: %w", errors.Join(err, context.Cause(ctx)))
+		}
+		measured = figures{}
+		for _, b := range all {
+			fmt.Fprintln(os.Stderr, "Running", b.name)
+			found, err := b.run(ctx, r, details)
+			if err != nil {
+				return measured, fmt.Errorf("%s: %w", b.name, errors.Join(err, context.Cause(ctx)))
+			}
+			maps.Copy(measured, found)
+		}
+		return measured, nil
+	}
 }

@@ -31,7 +31,6 @@ const (
 type rig struct {
 	options
 
-	w time.Duration
 	// fail ends the run's context.
 	fail context.CancelCauseFunc
 
@@ -44,8 +43,6 @@ type rig struct {
 	// burstTook is how long the burst took, once it has run.
 	burstTook time.Duration
 }
-
-func (r *rig) inW(d time.Duration) float64 { return float64(d) / float64(r.w) }
 
 // start returns once every member is Ready. Call stop even if it fails.
 func (r *rig) start(ctx context.Context) (err error) {
@@ -175,13 +172,17 @@ func (r *rig) createNamespace(ctx context.Context, name string) error {
 
 func workspaceName(i int) string { return fmt.Sprint("w", i) }
 
-// createWorkspace creates an Ephemeral one, which the hub may place anywhere.
-func (r *rig) createWorkspace(ctx context.Context, namespace string, i int) error {
-	r.created.Add(1)
-	return r.clusters.Hub.Client.Create(ctx, &berth.Workspace{
+// ephemeral returns a workspace that the hub may place anywhere.
+func ephemeral(namespace string, i int) *berth.Workspace {
+	return &berth.Workspace{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: workspaceName(i)},
 		Spec:       berth.WorkspaceSpec{Kind: kindName, Storage: &berth.WorkspaceStorage{Type: berth.StorageEphemeral}},
-	})
+	}
+}
+
+func (r *rig) createWorkspace(ctx context.Context, namespace string, i int) error {
+	r.created.Add(1)
+	return r.clusters.Hub.Client.Create(ctx, ephemeral(namespace, i))
 }
 
 // checkCounted fails until the kind counts every workspace, a write that the hub puts off in a burst.

@@ -40,8 +40,8 @@ spec:
 `
 )
 
-// measureUnit returns W: the time per write when 16 clients create a 2 KB custom resource on a bare
-// API server. It is the median of three rounds.
+// measureUnit returns a sample of W: the time per write when 16 clients create a 2 KB custom resource on a
+// bare API server.
 func measureUnit(ctx context.Context, writes int) (w time.Duration, err error) {
 	bare, err := fleet.Start(ctx, fleet.Envtest{}, fleet.Spec{Name: "bare"})
 	if err != nil {
@@ -72,15 +72,18 @@ func measureUnit(ctx context.Context, writes int) (w time.Duration, err error) {
 			return 0, err
 		}
 	}
-	rounds := make([]time.Duration, 3)
-	for i := range rounds {
-		start := time.Now()
-		if err := inParallel(ctx, writes, create); err != nil {
-			return 0, err
-		}
-		rounds[i] = time.Since(start) / time.Duration(writes)
+	start := time.Now()
+	err = inParallel(ctx, writes, create)
+	return time.Since(start) / time.Duration(writes), err
+}
+
+func inMs(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func mean(times []time.Duration) (sum time.Duration) {
+	for _, t := range times {
+		sum += t
 	}
-	return median(rounds), nil
+	return sum / time.Duration(len(times))
 }
 
 // inParallel calls do for each number below count, from 16 clients.
