@@ -55,7 +55,11 @@ func Decode[Body ItemBody | ReportBody](key Key, encoded json.RawMessage) (Body,
 
 // DecodeInto is Decode for a body that exists. What the encoding leaves out stays, also in its maps.
 func DecodeInto[Body ItemBody | ReportBody](key Key, encoded json.RawMessage, body *Body) error {
-	err := operator.RefuseHugeNumbers[Body](encoded, unmarshal)
+	var err error
+	// Data has no quantity, and its base64 would not survive the check.
+	if _, isData := any(body).(*Data); !isData {
+		err = operator.RefuseHugeNumbers[Body](encoded, unmarshal)
+	}
 	if err == nil {
 		err = unmarshal(encoded, body)
 	}

@@ -39,6 +39,7 @@ func roundTrip[Body link.ItemBody | link.ReportBody](t *testing.T) {
 		func(q *resource.Quantity, c randfill.Continue) {
 			*q = *resource.NewQuantity(c.Int63n(1<<40), resource.BinarySI)
 		},
+		func(data *[]byte, _ randfill.Continue) { *data = []byte{0x7b, 0x5d, 0xb7, 0xe0, 0, 0} }, // e1234AAA, like a huge number
 		func(port *intstr.IntOrString, c randfill.Continue) { *port = intstr.FromInt32(c.Int31()) },
 		func(fields *metav1.FieldsV1, _ randfill.Continue) { *fields = *metav1.NewFieldsV1(`{"f:spec":{}}`) },
 	).Fill(&sent)

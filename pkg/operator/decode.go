@@ -11,7 +11,8 @@ func DecodeUntrusted[T any](data []byte, unmarshal func([]byte, any) error) (val
 }
 
 // RefuseHugeNumbers fails for JSON that would give a T a quantity such as 1e99999999, which takes minutes
-// to parse or compare. Text that only looks like one, such as a commit's hash, is fine.
+// to parse or compare. Text that only looks like one, such as a commit's hash, is fine in a string, but
+// not in a []byte.
 func RefuseHugeNumbers[T any](data []byte, unmarshal func([]byte, any) error) error {
 	// With each such number spoiled, the data still decodes unless one of them is read as a number.
 	if spoiled := spoilHugeNumbers(data); spoiled != nil {
