@@ -101,10 +101,8 @@ func (r *rig) startAll(ctx context.Context, running *sightings, namespace string
 }
 
 func (r *rig) describe(details io.Writer, b burst) {
-	fmt.Fprintf(details, "\nA burst of %d took %s.\n\nCPU time, and that per workspace:\n", b.count, b.took.Round(time.Millisecond))
-	for part, used := range b.used.cpu {
-		fmt.Fprintf(details, "  %-32s %7.2f s %6.1f ms\n", partNames[part], used.Seconds(), inMs(used)/float64(b.count))
-	}
+	fmt.Fprintf(details, "\nA burst of %d took %s.\n", b.count, b.took.Round(time.Millisecond))
+	b.used.cpu.describe(details, b.count)
 	fmt.Fprintf(details, "\nWrites to the hub:\n%s", b.used.hubWrites)
 	fmt.Fprintf(details, "\nWrites to the members, the stand-in's included:\n%s", b.used.memberWrites)
 }

@@ -18,13 +18,10 @@ import (
 	"github.com/berth-project/berth/pkg/operator"
 )
 
-const (
-	floorBenchmark = "floor"
-	floorNamespace = "floor"
-)
+const floorNamespace = "floor"
 
-// floor is a rig whose hub only serves its webhooks, and that has no agents. The benchmark itself makes the
-// writes that a start cannot do without, so their time is what Kubernetes alone takes.
+// floor is a rig whose hub only serves its webhooks, and that has no agents. The benchmark itself replays the
+// writes that Berth needs for a start, to show about how fast it would be if its controllers took no time.
 type floor struct {
 	*rig
 
@@ -46,11 +43,14 @@ func measureFloor(ctx context.Context, r *rig, details io.Writer) (figures, erro
 	if err != nil {
 		return nil, err
 	}
+	before, beforeErr := r.cpuTimes()
 	burst, err := f.allAtOnce(ctx)
-	if err != nil {
+	after, afterErr := r.cpuTimes()
+	if err := errors.Join(beforeErr, err, afterErr); err != nil {
 		return nil, err
 	}
 	fmt.Fprintf(details, "\nWith no controller, the writes of a burst of %d took %s.\n", r.burst, burst.Round(time.Millisecond))
+	after.since(before).describe(details, r.burst)
 	return figures{rowDeliveryFloor: inMs(delivery), rowBurstFloor: inMs(burst) / float64(r.burst)}, nil
 }
 
@@ -61,6 +61,7 @@ func (f *floor) prepare(ctx context.Context) (err error) {
 	for _, agent := range f.agents {
 		agent.stop()
 	}
+	f.agents = nil
 	if err := f.standBy(ctx); err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ const (
 	rowCPU             row = "Our processes' CPU time in that burst, per workspace"
 	rowAgentMemory     row = "Peak memory of an agent in that burst"
 	rowScale           row = "10,000 at once, per workspace, against 1,000"
-	rowDeliveryFloor   row = "Kubernetes' share of the first row: its writes with no controller"
-	rowBurstFloor      row = "Kubernetes' share of the burst: its writes with no controller"
+	rowDeliveryFloor   row = "The first row's writes, replayed with no controller"
+	rowBurstFloor      row = "The burst's writes, replayed with no controller"
 	rowClaimBound      row = "A local claim, from the choice of its node to Bound, median"
 	rowUnbound         row = "Of 100 claims at once, on disks with room for just that many: not bound"
 	rowOverCommitted   row = "Disks over-committed by those claims and 10 more"
@@ -45,7 +45,7 @@ const (
 const unitW = " W"
 
 // figures are measurements, each in the unit of its row's limit, except that W is known only at the end
-// of a run. Until then those rows are in milliseconds.
+// of a stage. Until then those rows are in milliseconds.
 type figures map[row]float64
 
 func (f figures) inW(w time.Duration) figures {

@@ -40,12 +40,13 @@ type benchmark struct {
 	run  func(ctx context.Context, r *rig, details io.Writer) (figures, error)
 }
 
-// benchmarks has the gateway after the burst, in whose peak memory its WebSockets would count, and the large
-// burst last, since its workspaces stay.
-func benchmarks() []benchmark {
-	return []benchmark{
-		{"latency", measureLatency}, {"burst", measureBurst}, {"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove},
-		{"console", measureConsole}, {"scale", measureScale},
+// rigs lists the benchmarks that share one. Those in W have short ones, so that W is sampled close to them.
+// The large burst is last, since its workspaces stay.
+func rigs() [][]benchmark {
+	return [][]benchmark{
+		{{"latency", measureLatency}, {"burst", measureBurst}},
+		{{"floor", measureFloor}},
+		{{"claims", measureClaims}, {"gateway", measureGateway}, {"move", measureMove}, {"console", measureConsole}, {"scale", measureScale}},
 	}
 }
 
@@ -55,7 +56,7 @@ func main() {
 		os.Exit(1)
 	}
 	var o options
-	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, claims, gateway, move, console, scale, floor or fleet")
+	flag.StringVar(&o.only, "only", "", "the one benchmark to run: latency, burst, floor, claims, gateway, move, console, scale or fleet")
 	flag.StringVar(&o.bin, "bin", "bin", "the directory that holds berth-hub and berth-agent")
 	flag.StringVar(&o.profileDir, "profile", "", "a directory for profiles of Berth and the API servers: in each burst, and of the large fleet")
 	flag.IntVar(&o.unitWrites, "unit-writes", 10_000, "the writes in each sample of W")
@@ -82,11 +83,10 @@ type stage func(ctx context.Context, o options, details io.Writer) (figures, err
 
 func (o options) stages() (stages []stage) {
 	chosen := func(name string) bool { return o.only == "" || o.only == name }
-	if shared := slices.DeleteFunc(benchmarks(), func(b benchmark) bool { return !chosen(b.name) }); len(shared) > 0 {
-		stages = append(stages, onRig(shared...))
-	}
-	if chosen(floorBenchmark) {
-		stages = append(stages, onRig(benchmark{floorBenchmark, measureFloor}))
+	for _, all := range rigs() {
+		if shared := slices.DeleteFunc(all, func(b benchmark) bool { return !chosen(b.name) }); len(shared) > 0 {
+			stages = append(stages, onRig(shared...))
+		}
 	}
 	if chosen(fleetBenchmark) {
 		stages = append(stages, measureFleet)
@@ -124,30 +124,32 @@ func run(o options) error {
 	if len(measured) == 0 {
 		return err
 	}
-	w := mean(units)
-	fmt.Printf("\nW = %.2f ms, the mean of %v, on %d cores; %d samples, a burst of %d\n\n", inMs(w), units, runtime.NumCPU(), o.samples, o.burst)
+	fmt.Printf("\nW was %v before and after each stage, on %d cores; %d samples, a burst of %d\n\n", units, runtime.NumCPU(), o.samples, o.burst)
 	due := slices.DeleteFunc(limits(), func(l limit) bool { _, found := measured[l.row]; return o.only != "" && !found })
-	return errors.Join(err, report(os.Stdout, due, measured.inW(w)))
+	return errors.Join(err, report(os.Stdout, due, measured))
 }
 
-// runStages samples W before and after each stage, with nothing else running: the speed of a shared core
-// can halve from one minute to the next.
+// runStages divides a stage's times by the mean of W before and after it: the speed of a shared core can halve
+// from one minute to the next.
 func runStages(ctx context.Context, o options) (measured figures, units []time.Duration, err error) {
-	measured = figures{}
-	for stages := o.stages(); ; stages = stages[1:] {
+	sample := func() error {
 		fmt.Fprintln(os.Stderr, "Measuring W")
 		w, err := measureUnit(ctx, o.unitWrites)
 		if err != nil {
-			return measured, units, fmt.Errorf("measuring W: %w", err)
+			return fmt.Errorf("measuring W: %w", err)
 		}
-		if units = append(units, w.Round(time.Microsecond)); len(stages) == 0 {
-			return measured, units, nil
-		}
-		found, err := stages[0](ctx, o, os.Stdout)
-		if maps.Copy(measured, found); err != nil {
-			return measured, units, err
-		}
+		units = append(units, w.Round(time.Microsecond))
+		return nil
 	}
+	measured, err = figures{}, sample()
+	for i, stages := 0, o.stages(); i < len(stages) && err == nil; i++ {
+		var found figures
+		if found, err = stages[i](ctx, o, os.Stdout); err == nil {
+			err = sample()
+		}
+		maps.Copy(measured, found.inW(mean(units[i:])))
+	}
+	return measured, units, err
 }
 
 // onRig runs the benchmarks in turn on one hub with three members.

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -24,14 +26,41 @@ var partNames = [parts]string{"berth-hub", "berth-agent", "kube-apiserver", "etc
 // usage is what the rig has used since it started.
 type usage struct {
 	hubWrites, memberWrites writes
-	cpu                     [parts]time.Duration
+	cpu                     cpuTimes
+}
+
+type cpuTimes [parts]time.Duration
+
+func (c cpuTimes) since(before cpuTimes) cpuTimes {
+	for part, used := range before {
+		c[part] -= used
+	}
+	return c
+}
+
+func (c cpuTimes) describe(details io.Writer, workspaces int) {
+	fmt.Fprintln(details, "\nCPU time, and that per workspace:")
+	for part, used := range c {
+		fmt.Fprintf(details, "  %-32s %7.2f s %6.1f ms\n", partNames[part], used.Seconds(), inMs(used)/float64(workspaces))
+	}
+}
+
+func (r *rig) cpuTimes() (c cpuTimes, err error) {
+	var errs [parts]error
+	c[partHub], errs[partHub] = r.hub.cpuTime()
+	for _, agent := range r.agents {
+		used, err := agent.cpuTime()
+		c[partAgents], errs[partAgents] = c[partAgents]+used, errors.Join(errs[partAgents], err)
+	}
+	c[partAPIServers], errs[partAPIServers] = cpuOfChildren("kube-apiserver")
+	c[partEtcd], errs[partEtcd] = cpuOfChildren("etcd")
+	c[partBenchmark], errs[partBenchmark] = (&process{pid: os.Getpid()}).cpuTime()
+	return c, errors.Join(errs[:]...)
 }
 
 func (u usage) since(before usage) usage {
 	u.hubWrites, u.memberWrites = u.hubWrites.since(before.hubWrites), u.memberWrites.since(before.memberWrites)
-	for part, used := range before.cpu {
-		u.cpu[part] -= used
-	}
+	u.cpu = u.cpu.since(before.cpu)
 	return u
 }
 
@@ -42,16 +71,7 @@ func (r *rig) usageAtRest(ctx context.Context) (u usage, err error) {
 	if u.hubWrites, err = writesAtRest(ctx, r.clusters.Hub.Admin); err != nil {
 		return u, err
 	}
-	var errs [parts]error
-	u.cpu[partHub], errs[partHub] = r.hub.cpuTime()
-	for _, agent := range r.agents {
-		used, err := agent.cpuTime()
-		u.cpu[partAgents], errs[partAgents] = u.cpu[partAgents]+used, errors.Join(errs[partAgents], err)
-	}
-	u.cpu[partAPIServers], errs[partAPIServers] = cpuOfChildren("kube-apiserver")
-	u.cpu[partEtcd], errs[partEtcd] = cpuOfChildren("etcd")
-	u.cpu[partBenchmark], errs[partBenchmark] = (&process{pid: os.Getpid()}).cpuTime()
-	if err := errors.Join(errs[:]...); err != nil {
+	if u.cpu, err = r.cpuTimes(); err != nil {
 		return u, err
 	}
 	u.memberWrites = writes{}

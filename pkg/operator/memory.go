@@ -22,7 +22,7 @@ type heapUse struct{ live, allocated uint64 }
 func readHeapUse() (use heapUse, gcPercent int) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/gogc:percent"}}
 	metrics.Read(samples)
-	return heapUse{samples[0].Value.Uint64(), samples[1].Value.Uint64()}, int(samples[2].Value.Uint64()) //nolint:gosec // GOGC=off is -1.
+	return heapUse{samples[0].Value.Uint64(), samples[1].Value.Uint64()}, int(samples[2].Value.Uint64()) // GOGC=off is -1
 }
 
 // gcPercent is never above the usual.

@@ -35,7 +35,7 @@ func muxConfig(incomingStreams uint32) *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive = false        // the socket sees to that
 	config.LogOutput = io.Discard         // what it logs, it also returns
-	config.MeasureRTTInterval = time.Hour // its pings count as data, and keep a tunnel from going idle
+	config.MeasureRTTInterval = time.Hour // after the first; its pings count as data, and keep a tunnel from going idle
 	config.MaxIncomingStreams = incomingStreams
 	config.MaxStreamWindowSize = maxWindow
 	config.MaxMessageSize = maxFrame
