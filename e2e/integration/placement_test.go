@@ -158,3 +158,18 @@ func TestResizeWaitsForRoomAndKeepsThePod(t *testing.T) {
 		t.Errorf("the new pod requests %s", got)
 	}
 }
+
+// Only the owner's own change of size gives up the files of a workspace that has no home.
+func TestAKindThatOutgrowsAMemberCostsNoFiles(t *testing.T) {
+	s := newScenario(t)
+	kind := s.kind("growing", requesting("50m"))
+	ws := s.run("scratch", on(east), ofKind(kind))
+	s.run("hog", on(east), ofKind(s.kind("hog", requesting("7950m"))))
+	s.setKind(kind, func(t *berth.KindPodTemplate) {
+		t.Sidecars = []corev1.Container{{Name: "added", Image: "added", Resources: requesting("50m").Resources}}
+	})
+	s.await("scratch", berth.WorkspaceRunning, "100m cpu")
+	s.set("scratch", on(west))
+	s.await("scratch", berth.WorkspaceRunning, "a move loses its files")
+	s.must(s.untouched(ws))
+}

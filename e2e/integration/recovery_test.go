@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	member "github.com/berth-project/berth/api/member/v1alpha1"
@@ -59,6 +60,29 @@ func TestOrphansAreListedAdoptedAndRemoved(t *testing.T) {
 }
 
 // Nothing runs the chart's Deployment here, which is always a problem.
+func TestAnOrphanIsNotAdoptedIntoItsKindsNewDefaults(t *testing.T) {
+	d := newEmptyDesk(t)
+	kind := d.kind("changing", requesting("50m"))
+	ws := d.run("scratch", on(east), ofKind(kind))
+	d.must(hub.Stop())
+	d.forceDelete(ws.DeepCopy())
+	d.restartHub()
+	d.awaitMember(east.Name, "an orphan", func(c *berth.MemberCluster) bool { return c.Status.OrphanCount == 1 })
+	edit(d.scenario, hub.Client, client.ObjectKey{Name: kind}, func(k *berth.WorkspaceKind) {
+		k.Spec.Storage = &berth.WorkspaceStorage{Type: berth.StorageEphemeral}
+	})
+	d.eventually("the new default", func() error {
+		trial := &berth.Workspace{ObjectMeta: metav1.ObjectMeta{Namespace: ws.Namespace, Name: "trial"}, Spec: berth.WorkspaceSpec{Kind: ws.Spec.Kind}}
+		if err := hub.Client.Create(d.ctx, trial, client.DryRunAll); err != nil || trial.Spec.Storage != nil {
+			return err
+		}
+		return errors.New("a new workspace gets no storage")
+	})
+	d.asAdmin(1, "orphans adopt "+ws.Status.ID, "would be replaced")
+	d.must(d.untouched(ws))
+	d.asAdmin(0, "orphans remove "+ws.Status.ID, "removed")
+}
+
 func TestDoctorSaysWhatToFix(t *testing.T) {
 	d := newEmptyDesk(t)
 	d.must(errors.Join(hub.AwaitConnectAPI(d.ctx), hub.AwaitReady(d.ctx, east.Name), hub.AwaitReady(d.ctx, west.Name)))

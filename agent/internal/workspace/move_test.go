@@ -171,6 +171,7 @@ func TestSavedCopyAsksTheStoreOnceItIsRetired(t *testing.T) {
 	s.awaitKeeper(mover.TaskSave)
 	s.endKeeper(saved(1, snapshot("2")))
 	s.awaitFiles(snapshot("2"), true)
+	m.say(mover.Status{Task: mover.TaskRescue, Epoch: 1, Phase: mover.PhaseSaving}) // or the next keeper would say what the sidecar did
 	s.change(s.order(retired))
 	s.awaitKeeper(mover.TaskRescue)
 	s.awaitFiles(snapshot("2"), false)
