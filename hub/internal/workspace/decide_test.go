@@ -120,6 +120,14 @@ func TestACopyThatWasLeftIsNeverAdopted(t *testing.T) {
 	}
 }
 
+func TestAGrownKindShowsAPendingRestartWhileAnOrderIsOnItsWay(t *testing.T) {
+	p := running()
+	p.blocked, p.sameIntent, p.current = waitFor(berth.ReasonNoMemberFits, "No room"), true, false
+	if status := nextStatus(p, metav1.Now()); status.State != berth.WorkspaceRunning || !status.PendingRestart {
+		t.Errorf("it is %s, and pendingRestart is %t", status.State, status.PendingRestart)
+	}
+}
+
 func TestStatusStandsUntilSomethingNewIsKnown(t *testing.T) {
 	for name, change := range map[string]func(*plan){
 		"the same report later":     func(*plan) {},

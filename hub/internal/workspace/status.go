@@ -75,10 +75,11 @@ func nextStatus(p *plan, now metav1.Time) berth.WorkspaceStatus {
 	}
 	if p.current {
 		status.PodTemplatePod = p.reported.Status.Pod
-		status.PendingRestart = p.reported.Status.PendingRestart || (p.outgrown() && !p.homeOverQuota) || (p.resolution != nil && p.resolution.Redirected())
+		status.PendingRestart = p.reported.Status.PendingRestart || (p.resolution != nil && p.resolution.Redirected())
 	} else if p.placement == nil {
 		status.PendingRestart = p.resolution != nil && p.resolution.Redirected()
 	}
+	status.PendingRestart = status.PendingRestart || (p.outgrown() && !p.homeOverQuota)
 	// Coming back from Unknown, or from a move that failed, with the same pod is not a new start.
 	samePod := (ws.Status.State == berth.WorkspaceUnknown || (ws.Status.State == berth.WorkspaceMoving && p.move != nil && p.move.Step == berth.MoveFailed)) &&
 		ws.Status.PodTemplatePod.UID == status.PodTemplatePod.UID && status.LastRunningTime != 0
