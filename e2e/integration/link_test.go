@@ -204,13 +204,13 @@ func testBadMessages(t *testing.T) {
 	p := newScenario(t).joinProbe()
 	ws := p.run("bystander", on(east))
 	for want, part := range map[string]nats.Msg{
-		"malformed message: jsontext: invalid character": {Data: []byte("\x00not json")},
-		"exceeded max depth":                             {Data: append([]byte(`{"x":`), bytes.Repeat([]byte("["), 100_000)...)},
-		"cannot unmarshal":                               {Data: []byte(`{"protocol":1,"sync":{"reports":7}}`)},
-		"no hello, sync or receipt":                      {Data: []byte(`{"protocol":1}`)},
-		"protocol version 99":                            {Data: []byte(`{"protocol":99,"hello":{}}`)},
-		"over the limit of 8388608 bytes":                {Header: nats.Header{"Berth-Part": {"1/1000000"}}},
-		"without those before it":                        {Header: nats.Header{"Berth-Part": {"2/2"}}},
+		"malformed message: jsontext: invalid character":      {Data: []byte("\x00not json")},
+		"exceeded max depth":                                  {Data: append([]byte(`{"x":`), bytes.Repeat([]byte("["), 100_000)...)},
+		`number into Go []link.Report within "/sync/reports"`: {Data: []byte(`{"protocol":1,"sync":{"reports":7}}`)},
+		"no hello, sync or receipt":                           {Data: []byte(`{"protocol":1}`)},
+		"protocol version 99":                                 {Data: []byte(`{"protocol":99,"hello":{}}`)},
+		"over the limit of 8388608 bytes":                     {Header: nats.Header{"Berth-Part": {"1/1000000"}}},
+		"without those before it":                             {Header: nats.Header{"Berth-Part": {"2/2"}}},
 	} {
 		part.Subject = p.address.UpSubject()
 		p.must(p.conn.PublishMsg(&part))
