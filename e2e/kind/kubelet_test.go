@@ -77,14 +77,22 @@ func (m team) testOutOfMemory(t *testing.T) {
 	})
 	m.berth(t, "create", "greedy", "--kind", kind.Name, "--size", "small")
 	before := m.workspace(t, "greedy", berth.WorkspaceRunning)
-	m.wantOutput(t, before, "touch /tmp/cue", "")
 
-	after := m.await(t, "greedy", berth.WorkspaceRunning, func(status berth.WorkspaceStatus) bool {
-		return len(status.PodTemplatePod.Containers) == 1 && status.PodTemplatePod.Containers[0].Restarts > 0
-	})
-	killed := m.pod(t, after).Status.ContainerStatuses[0].LastTerminationState.Terminated
+	// Now and then the kubelet removes the killed container before it has recorded how that ended.
+	var killed *corev1.ContainerStateTerminated
+	after, kills := before, int32(0)
+	for killed == nil {
+		if kills++; kills > 2 {
+			t.Fatal("the pod shows no last termination, after two kills")
+		}
+		m.wantOutput(t, after, "touch /tmp/cue", "")
+		after = m.await(t, "greedy", berth.WorkspaceRunning, func(status berth.WorkspaceStatus) bool {
+			return len(status.PodTemplatePod.Containers) == 1 && status.PodTemplatePod.Containers[0].Restarts >= kills
+		})
+		killed = m.pod(t, after).Status.ContainerStatuses[0].LastTerminationState.Terminated
+	}
 	want := before.Status.PodTemplatePod
-	want.Containers = []berth.ContainerDetails{{Name: "main", Restarts: 1, LastTermination: &berth.Termination{
+	want.Containers = []berth.ContainerDetails{{Name: "main", Restarts: kills, LastTermination: &berth.Termination{
 		Reason: "OOMKilled", ExitCode: 137, FinishedAt: killed.FinishedAt, MemoryLimit: "256Mi",
 	}}}
 	if diff := cmp.Diff(want, after.Status.PodTemplatePod); diff != "" {
