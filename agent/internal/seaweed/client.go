@@ -125,6 +125,12 @@ func (c Client) Usage(ctx context.Context, server string) (usage Usage, err erro
 	return usage, err
 }
 
+// Leader names the master that this one follows, which may be itself. It is empty during an election.
+func (c Client) Leader(ctx context.Context, master string) (string, error) {
+	status, err := askJSON[struct{ Leader string }](ctx, c, master, "/cluster/status", nil)
+	return status.Leader, err
+}
+
 // Knows reports whether the leading master has heard from a volume server.
 func (c Client) Knows(ctx context.Context, master, server string) (bool, error) {
 	type node struct{ URL string }

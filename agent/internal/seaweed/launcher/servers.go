@@ -72,7 +72,7 @@ func (p *pod) master(ctx context.Context) error {
 		"master", "-mdir=" + directories[0], "-peers=" + peers, "-resumeState", "-electionTimeout=3s", "-telemetry=false",
 		"-defaultReplication=" + p.replication(), "-volumeSizeLimitMB=" + strconv.Itoa(p.VolumeMiB),
 	}, flags...)...)
-	return p.awaitAnswer(ctx, "the masters to elect a leader", p.self(), "/dir/status")
+	return awaitSettledLeader(ctx, func() (string, error) { return p.client.Leader(ctx, p.self()) })
 }
 
 func (p *pod) volumeServer(ctx context.Context) error {
