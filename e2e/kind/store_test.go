@@ -4,6 +4,7 @@ package kind_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -330,26 +331,45 @@ func (st *store) testServerKilled(t *testing.T) {
 		}
 		must(t, st.s3.has(t, "data", node, st.large))
 		st.awaitCluster(t, storeName, berth.StorageError, "no longer has the store's data")
+		// A new pod has only the layout to tell it so.
+		old := st.serverOn(t, node)
+		must(t, st.clients[east].Delete(t.Context(), old))
+		st.awaitRefusingSuccessor(t, old, "no longer has the store's data")
 		_, err = onNode(t.Context(), node, move, storeRoot+"/"+storeName, "away", "volumes")
 		must(t, err)
-		must(t, st.clients[east].DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(member.StorageNamespace),
-			client.MatchingFields{"metadata.name": st.serverOn(t, node)}))
+		must(t, st.clients[east].Delete(t.Context(), old))
 		if st.awaitCluster(t, storeName, berth.StorageCreated, ""); !*full {
 			return
 		}
 	}
 }
 
-func (st *store) serverOn(t *testing.T, node string) string {
+func (st *store) awaitRefusingSuccessor(t *testing.T, old *corev1.Pod, words string) {
+	t.Helper()
+	eventually(t, "a new "+old.Name+" to refuse", func(ctx context.Context) error {
+		var pod corev1.Pod
+		if err := st.clients[east].Get(ctx, client.ObjectKeyFromObject(old), &pod); err != nil {
+			return err
+		}
+		for _, c := range pod.Status.ContainerStatuses {
+			if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); pod.UID != old.UID && ended != nil && strings.Contains(ended.Message, words) {
+				return nil
+			}
+		}
+		return fmt.Errorf("pod %s has %+v", pod.UID, pod.Status.ContainerStatuses)
+	})
+}
+
+func (st *store) serverOn(t *testing.T, node string) *corev1.Pod {
 	var pods corev1.PodList
 	must(t, st.clients[east].List(t.Context(), &pods, client.InNamespace(member.StorageNamespace), client.MatchingFields{"spec.nodeName": node}))
 	for _, pod := range pods.Items {
 		if strings.HasPrefix(pod.Name, "sc-"+storeName+"-volume-") {
-			return pod.Name
+			return &pod
 		}
 	}
 	t.Fatalf("%s has no volume server", node)
-	return ""
+	return nil
 }
 
 func (st *store) testDeletedAndMadeAgain(t *testing.T) {

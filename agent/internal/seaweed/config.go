@@ -108,6 +108,18 @@ type Disk struct {
 	Path string `json:"path"`
 }
 
+// DiskIDs names all of a server's disks, as [LayoutFiles] does.
+func (c *Config) DiskIDs() []string {
+	ids := slices.Clone(c.Devices)
+	for _, disk := range c.Disks {
+		ids = append(ids, disk.ID)
+	}
+	if c.AllDevices {
+		ids = append(ids, FoundDevices)
+	}
+	return ids
+}
+
 // Gateway is what only gateways are told.
 type Gateway struct {
 	// Bucket is empty if all are served.

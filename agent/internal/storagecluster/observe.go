@@ -54,7 +54,7 @@ func (p *pass) measure(ctx context.Context, engine seaweed.Client) progress {
 	questions.SetLimit(parallelQuestions)
 	for _, s := range p.seen.beside(p.parts()) {
 		if found.steady = found.steady && s.current(); s.current() {
-			found.serving[s.id] = s.disks()
+			found.serving[s.id] = s.Config.DiskIDs()
 		}
 		if s.Config.Role != seaweed.RoleVolume || !storagepod.Serves(s.pod) {
 			continue

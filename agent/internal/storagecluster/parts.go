@@ -34,17 +34,6 @@ type part struct {
 	used []string
 }
 
-func (p *part) disks() []string {
-	ids := append([]string{}, p.Config.Devices...)
-	for _, disk := range p.Config.Disks {
-		ids = append(ids, disk.ID)
-	}
-	if p.Config.AllDevices {
-		ids = append(ids, seaweed.FoundDevices)
-	}
-	return ids
-}
-
 // blueprint renders a store's parts.
 type blueprint struct {
 	*storagepod.Options
@@ -157,7 +146,7 @@ func (b *blueprint) keeper(k *keeper) *part {
 		b.addDirectory(p, b.layout.Metadata.Directory, k.Name)
 	}
 	if k.Used {
-		p.used = p.disks()
+		p.used = p.Config.DiskIDs()
 	}
 	return p
 }

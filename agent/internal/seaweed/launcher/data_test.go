@@ -38,6 +38,28 @@ func TestAServerStartsOnlyOnItsOwnData(t *testing.T) {
 	}
 }
 
+// The layout stays empty here, as it does in a pod until the kubelet next refreshes the mount.
+func TestARestartedServerMissesItsDataBeforeTheLayoutSaysSo(t *testing.T) {
+	root := t.TempDir()
+	first, second := seaweed.Disk{ID: "/first", Path: filepath.Join(root, "first")}, seaweed.Disk{ID: "/second", Path: filepath.Join(root, "second")}
+	start := func() error {
+		p := &pod{Config: seaweed.Config{Name: "volume", Inputs: root, Scratch: root, Disks: []seaweed.Disk{first, second}}}
+		_, err := p.prepareDisks(t.Context())
+		return err
+	}
+	must(t, start())
+	away := filepath.Join(root, "away")
+	must(t, os.Rename(second.Path, away))
+	for range 2 { // a refusal forgets nothing
+		wantRefusal(t, start(), "/second no longer has the store's data")
+	}
+	if exists(second.Path) {
+		t.Fatal("an empty directory was made in its place")
+	}
+	must(t, os.Rename(away, second.Path))
+	must(t, start())
+}
+
 func TestDataOutlivesTheNodeThatLeaves(t *testing.T) {
 	t.Parallel()
 	s, content := startStore(t, 1, 1, "data"), noise(9<<20)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/berth-project/berth/agent/internal/seaweed"
 	"github.com/berth-project/berth/agent/internal/seaweed/device"
@@ -23,11 +22,10 @@ const (
 
 // prepareDisks returns the directories that the server keeps its data in.
 func (p *pod) prepareDisks(ctx context.Context) (directories []string, err error) {
-	layout, err := p.input(seaweed.LayoutFiles, p.Name)
+	used, err := p.usedDisks()
 	if err != nil {
 		return nil, err
 	}
-	used := strings.Fields(string(layout))
 	onDevices, err := p.mountDevices(ctx, used)
 	if err != nil {
 		return nil, err
@@ -45,7 +43,10 @@ func (p *pod) prepareDisks(ctx context.Context) (directories []string, err error
 	if len(directories) == 0 {
 		return nil, refuse("the node has no blank disk; add one, or give it directories")
 	}
-	return directories, callRoll(all, onDevices[len(p.Devices):])
+	if err := callRoll(all, onDevices[len(p.Devices):]); err != nil {
+		return nil, err
+	}
+	return directories, p.noteUsedDisks()
 }
 
 func exists(parts ...string) bool {
